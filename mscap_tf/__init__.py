@@ -1,0 +1,1 @@
+"""Stylized image captioning."""

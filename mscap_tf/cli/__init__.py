@@ -1,0 +1,1 @@
+"""What the commands share: flags to configuration, errors to messages."""

@@ -1,0 +1,1 @@
+"""Files to records: readers for each format, the public sets, the tokenizer and vocabulary."""

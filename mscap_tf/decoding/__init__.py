@@ -1,0 +1,1 @@
+"""Beam search, sampling and soft rollouts over a step function. Knows no model."""

@@ -1,0 +1,1 @@
+"""Captions to scores: overlap metrics, perplexity, style judges and reports."""

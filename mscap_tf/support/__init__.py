@@ -1,0 +1,1 @@
+"""What every package needs: user errors, progress bars and safe file writing."""

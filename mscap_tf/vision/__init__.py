@@ -1,0 +1,1 @@
+"""Photos and clips to feature vectors: decoding, encoders and the feature cache."""
