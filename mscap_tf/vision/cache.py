@@ -1,0 +1,44 @@
+"""Features computed once for each encoder and file content."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from mscap_tf.support.errors import InputError
+from mscap_tf.support.files import cache_dir
+from mscap_tf.support.progress import progress_bar
+from mscap_tf.vision.encoders import encoder_fingerprint, load_encoder
+from mscap_tf.vision.features import FeatureTable
+from mscap_tf.vision.store import FORMAT_VERSION, FeatureStore
+
+
+def cached_features(
+    encoder_name: str, photos: Mapping[str, Path]
+) -> tuple[FeatureTable, list[InputError]]:
+    """Returns the features of photos or clips by id, and an error for each that is left out."""
+    fingerprint = encoder_fingerprint(encoder_name)
+    store = FeatureStore(cache_dir() / "features" / f"v{FORMAT_VERSION}" / fingerprint)
+    keys, errors = {}, []
+    for photo_id, path in photos.items():
+        try:
+            keys[photo_id] = hashlib.sha256(path.read_bytes()).digest()
+        except OSError as error:
+            errors.append(InputError(f"{path}: cannot be read: {error.strerror}"))
+    if missing := [photo_id for photo_id, key in keys.items() if key not in store]:
+        from mscap_tf.vision.extraction import encode_media
+
+        results = encode_media(load_encoder(encoder_name), (photos[i] for i in missing))
+        fresh = {}
+        with progress_bar("Encoding photos", len(missing), unit="photo") as bar:
+            for photo_id, result in zip(missing, results, strict=True):
+                bar.update()
+                if isinstance(result, InputError):
+                    errors.append(result)
+                    del keys[photo_id]
+                else:
+                    fresh[keys[photo_id]] = result
+                if len(fresh) == 64:
+                    store.add(fresh)
+                    fresh = {}
+        store.add(fresh)
+    return store.table(keys), errors

@@ -1,0 +1,32 @@
+"""Finding a pretrained network's files: in a folder, in the hub's cache, or by one download."""
+
+import logging
+from pathlib import Path
+
+from mscap_tf.support.errors import InputError
+
+HUB_PREFIX = "hf://"
+CONFIG_FILE = "config.json"
+WEIGHTS_FILE = "model.safetensors"
+CHECKPOINT_FILES = (CONFIG_FILE, WEIGHTS_FILE)
+
+_log = logging.getLogger(__name__)
+
+
+def checkpoint_folder(address: str) -> Path:
+    """Returns the folder that holds `CHECKPOINT_FILES`. The hub is asked only if one is missing."""
+    if not address.startswith(HUB_PREFIX):
+        return Path(address).expanduser()
+    import huggingface_hub
+
+    repository = address.removeprefix(HUB_PREFIX)
+    cached = [huggingface_hub.try_to_load_from_cache(repository, f) for f in CHECKPOINT_FILES]
+    if all(isinstance(path, str) for path in cached):
+        return Path(str(cached[0])).parent
+    size = huggingface_hub.hf_hub_download(repository, WEIGHTS_FILE, dry_run=True).file_size
+    _log.warning("Downloading the encoder %s (%.0f MB), once.", address, size / 1e6)
+    try:
+        paths = [huggingface_hub.hf_hub_download(repository, f) for f in CHECKPOINT_FILES]
+    except OSError as error:
+        raise InputError(f"{address}: cannot be downloaded") from error
+    return Path(paths[0]).parent

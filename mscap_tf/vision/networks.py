@@ -1,0 +1,45 @@
+"""The networks behind the encoders, each with its own pixel scaling and pooling."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from mscap_tf.vision.checkpoints import CONFIG_FILE
+
+
+@dataclass(frozen=True)
+class Network:
+    """A function from float32 [B, S, S, 3] in 0..255 to float32 [B, F], with its weights."""
+
+    image_size: int
+    encode: Callable[[tf.Tensor], tf.Tensor]
+    variables: Sequence[tf.Variable] = ()
+
+    def trace(self) -> Any:
+        """Returns one graph that serves every batch size."""
+        spec = tf.TensorSpec([None, self.image_size, self.image_size, 3], tf.float32)
+        return tf.function(self.encode, autograph=False).get_concrete_function(spec)
+
+
+def pixels_network() -> Network:
+    """The picture itself, tiny and flattened, in -1..1."""
+    side = 16
+    return Network(side, lambda pixels: tf.reshape(pixels / 127.5 - 1, [-1, side * side * 3]))
+
+
+def load_network(folder: Path) -> Network:
+    """A timm classifier without its head: the mean of its last feature map."""
+    import keras_hub
+
+    settings = json.loads((folder / CONFIG_FILE).read_bytes())["pretrained_cfg"]
+    backbone = keras_hub.models.Backbone.from_preset(str(folder), dtype="float32")
+
+    def encode(pixels: tf.Tensor) -> tf.Tensor:
+        scaled = (pixels / 255 - settings["mean"]) / settings["std"]
+        return tf.reduce_mean(backbone(scaled, training=False), axis=(1, 2))
+
+    return Network(settings["input_size"][-1], encode, [w.value for w in backbone.weights])
