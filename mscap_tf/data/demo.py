@@ -1,0 +1,90 @@
+"""A small generated corpus: one coloured shape on a plain background, and model-written text."""
+
+import itertools
+import random
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image, ImageDraw
+
+from mscap_tf.data.demo_text import TEMPLATES
+from mscap_tf.data.records import FACTUAL, Caption, Corpus, Split
+from mscap_tf.support.files import atomic_write, cache_dir
+
+STYLES = tuple(TEMPLATES)
+
+_FOLDER = "demo-v1"  # a change to the drawing or the sizes needs a new name
+_PHOTOS = {"train": 600, "val": 60, "test": 60}
+_SIDE = 64
+_FACTUAL_PER_PHOTO = 3
+_REFERENCES_PER_STYLE = 2
+_SENTENCES_PER_STYLE = 600
+
+_SHAPES = ("circle", "square", "triangle")
+_COLOURS = {
+    "red": (225, 35, 35),
+    "green": (30, 175, 60),
+    "blue": (40, 80, 235),
+    "yellow": (245, 215, 25),
+    "purple": (165, 45, 205),
+}
+_BACKGROUNDS = {"white": (245, 245, 245), "grey": (128, 128, 128), "black": (15, 15, 15)}
+
+
+class _Scene(NamedTuple):
+    shape: str
+    colour: str
+    background: str
+
+
+_SCENES = [_Scene(*parts) for parts in itertools.product(_SHAPES, _COLOURS, _BACKGROUNDS)]
+
+
+def demo_corpus(styles: tuple[str, ...]) -> Corpus:
+    """Returns the corpus, drawing into the cache any photo that is not there yet."""
+    splits = {name: _split(name, () if name == "train" else styles[1:]) for name in _PHOTOS}
+    style_text = []
+    for style in styles[1:]:
+        rng = random.Random(style)
+        scenes = rng.choices(_SCENES, k=_SENTENCES_PER_STYLE)
+        style_text += [Caption(_describe(scene, style, 1, rng)[0], style) for scene in scenes]
+    return Corpus(styles, splits.pop("train"), tuple(style_text), splits)
+
+
+def _split(name: str, reference_styles: tuple[str, ...]) -> Split:
+    counts = {FACTUAL: _FACTUAL_PER_PHOTO} | dict.fromkeys(reference_styles, _REFERENCES_PER_STYLE)
+    scenes = random.Random(name).sample(_SCENES, len(_SCENES))
+    photos, captions = {}, []
+    for index, scene in zip(range(_PHOTOS[name]), itertools.cycle(scenes)):
+        path = cache_dir() / _FOLDER / name / f"{name}_{index:03d}_{'_'.join(scene)}.png"
+        if not path.exists():
+            _draw(scene, path)
+        photos[path.name] = path
+        for style, count in counts.items():
+            texts = _describe(scene, style, count, random.Random(path.name + style))
+            captions += [Caption(text, style, path.name) for text in texts]
+    return Split(photos, tuple(captions))
+
+
+def _describe(scene: _Scene, style: str, count: int, rng: random.Random) -> list[str]:
+    """Returns `count` different sentences, each an opening with an ending."""
+    pairs = rng.sample(list(itertools.product(*TEMPLATES[style])), count)
+    return [f"{start} {end}.".format(**scene._asdict()).capitalize() for start, end in pairs]
+
+
+def _draw(scene: _Scene, path: Path) -> None:
+    rng = random.Random(path.name)
+    x, y = (_SIDE / 2 + rng.uniform(-2, 2) for _ in range(2))
+    radius = rng.uniform(22, 25)
+    left, top, right, bottom = x - radius, y - radius, x + radius, y + radius
+    colour = tuple(level + rng.randint(-10, 10) for level in _COLOURS[scene.colour])
+    image = Image.new("RGB", (_SIDE, _SIDE), _BACKGROUNDS[scene.background])
+    pen = ImageDraw.Draw(image)
+    if scene.shape == "circle":
+        pen.ellipse((left, top, right, bottom), colour)
+    elif scene.shape == "square":
+        pen.rectangle((left, top, right, bottom), colour)
+    else:
+        pen.polygon([(x, top), (right, bottom), (left, bottom)], colour)
+    with atomic_write(path) as file:
+        image.save(file, "PNG")

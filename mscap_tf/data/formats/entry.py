@@ -1,0 +1,30 @@
+"""What a caption file says, before its photos are looked for."""
+
+from dataclasses import dataclass
+
+from mscap_tf.data.records import FACTUAL, Caption
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One caption of one photo or clip.
+
+    Attributes:
+        photo: The path, file name or id that the file gives, with forward slashes.
+        text: The caption, on one line.
+        style: Its style.
+        split: "train", "val" or "test", if the file says.
+    """
+
+    photo: str
+    text: str
+    style: str = FACTUAL
+    split: str | None = None
+
+    @property
+    def file_name(self) -> str:
+        return self.photo.rpartition("/")[2]
+
+    def caption(self, photo_id: str | None = None) -> Caption:
+        """Returns the record, whose photo is known by its file name unless `photo_id` is given."""
+        return Caption(self.text, self.style, photo_id or self.file_name)

@@ -1,0 +1,53 @@
+"""Parsing JSON within the limits."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mscap_tf.data import limits
+from mscap_tf.support.errors import InputError
+
+_DECODER = json.JSONDecoder(strict=False)  # lets a caption hold a raw tab or line break
+_NOT_SPACE = re.compile(r"\S")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+
+
+def parse_json(text: str, path: Path) -> list[tuple[int, Any]]:
+    """Returns each top-level value with its line: one for JSON, many for JSON Lines."""
+    _check_limits(text, path)
+    values = []
+    line, previous, end = 1, 0, 0
+    while start := _NOT_SPACE.search(text, end):
+        line += text.count("\n", previous, start.start())
+        previous = start.start()
+        try:
+            value, end = _DECODER.raw_decode(text, previous)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{path}: line {error.lineno}: is not valid JSON: {error.msg.removesuffix(' at')} "
+                f"at column {error.colno}"
+            ) from error
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}: line {line}: has a JSON value that is too large") from error
+        values.append((line, value))
+        if len(values) > limits.MAX_LINES:
+            raise InputError(f"{path}: has more than the limit of {limits.MAX_LINES:,} records")
+    return values
+
+
+def _check_limits(text: str, path: Path) -> None:
+    """Measures the nesting and the number of values before any of them is built."""
+    unescaped = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
+    marks = marks[~np.logical_xor.accumulate(marks == ord('"'))]  # those outside strings
+    opens = (marks == ord("[")) | (marks == ord("{"))
+    if np.count_nonzero(opens) + np.count_nonzero(marks == ord(",")) > limits.MAX_ITEMS:
+        raise InputError(f"{path}: has more than the limit of {limits.MAX_ITEMS:,} JSON values")
+    closes = (marks == ord("]")) | (marks == ord("}"))
+    # Eight bits are enough: the depth passes the limit before it can wrap around.
+    depth = np.cumsum(opens.view(np.int8) - closes.view(np.int8), dtype=np.int8)
+    if depth.max(initial=0) > limits.MAX_JSON_DEPTH:
+        raise InputError(f"{path}: is nested deeper than the limit of {limits.MAX_JSON_DEPTH}")

@@ -1,0 +1,128 @@
+"""Reading text in whatever encoding and line ending it was saved with."""
+
+import codecs
+import logging
+import re
+from pathlib import Path
+
+from mscap_tf.data import limits
+from mscap_tf.support.errors import InputError
+
+_log = logging.getLogger(__name__)
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16's, which it starts with
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_BAD_BYTES = re.compile("[\udc80-\udcff]+")
+# Punctuation typed on a Chinese keyboard, as in FlickrStyle. No Windows-1252 text has these pairs.
+_GBK_PUNCTUATION = re.compile(rb"\xa3[\xa1\xac\xae\xba\xbb\xbf]|\xa1[\xa3\xae-\xb1]")
+_CONTROLS = re.compile("[\x00-\x08\x0e-\x19]")
+
+
+def read_bytes(path: Path) -> bytes:
+    """Returns the contents of a file that is within the size limit."""
+    try:
+        too_large = path.stat().st_size > limits.MAX_FILE_BYTES
+        with path.open("rb") as file:
+            # A pipe has no size to check beforehand.
+            data = b"" if too_large else file.read(limits.MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror or error}") from error
+    if too_large or len(data) > limits.MAX_FILE_BYTES:
+        raise InputError(f"{path}: is larger than the limit of {limits.MAX_FILE_BYTES:,} bytes")
+    return data
+
+
+def read_text(path: Path) -> str:
+    """Returns a text file's contents, with every line ending as a line feed."""
+    return decode_text(read_bytes(path), path)
+
+
+def decode_text(data: bytes, path: Path) -> str:
+    """Decodes UTF-8, UTF-16, UTF-32 or Windows-1252. `path` is for messages."""
+    if encoding := _wide_encoding(data):
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError as error:
+            raise InputError(f"{path}: is broken {encoding} text at byte {error.start}") from error
+    else:
+        text = data.decode("utf-8", "surrogateescape")
+    # Files that were joined together have byte order marks inside, and DOS ends a file with 1A.
+    text = _unify_line_endings(text).replace("\ufeff", "").rstrip("\x00\x1a")
+    if control := _CONTROLS.search(text):
+        raise InputError(
+            f"{path}: line {_line_at(text, control.start())}: has binary data, not text: "
+            "save the file as plain text or CSV"
+        )
+    return _mend_bad_bytes(text, path)
+
+
+def split_lines(text: str, path: Path) -> list[str]:
+    """Splits at line feeds only, so that line numbers are those of an editor."""
+    if text.count("\n") > limits.MAX_LINES:
+        raise InputError(f"{path}: has more than the limit of {limits.MAX_LINES:,} lines")
+    lines = text.split("\n")
+    for number, line in enumerate(lines, 1):
+        if len(line) > limits.MAX_LINE_CHARACTERS:
+            raise InputError(
+                f"{path}: line {number}: is longer than the limit of "
+                f"{limits.MAX_LINE_CHARACTERS:,} characters"
+            )
+    return lines
+
+
+def read_lines(path: Path) -> list[str]:
+    """Returns the lines that are not blank, tidied."""
+    return [line for line in map(tidy, split_lines(read_text(path), path)) if line]
+
+
+def tidy(text: str) -> str:
+    """Returns the text on one line, with single spaces."""
+    return " ".join(text.split())
+
+
+def _wide_encoding(data: bytes) -> str | None:
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return encoding
+    # Without a mark, UTF-16 shows as a zero in every other byte.
+    head = data[:4096]
+    even, odd = head[::2].count(0), head[1::2].count(0)
+    if abs(even - odd) > len(head) / 4:
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return None
+
+
+def _unify_line_endings(text: str) -> str:
+    # Python's csv module writes CR CR LF on Windows unless told otherwise.
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _mend_bad_bytes(text: str, path: Path) -> str:
+    """Reads as Windows-1252 the bytes that UTF-8 could not, which `text` holds as surrogates."""
+    first = _BAD_BYTES.search(text)
+    if not first:
+        return text
+    line = _line_at(text, first.start())
+    bad = len(text) - len(text.encode("utf-8", "ignore").decode())
+    not_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    if bad > 8 and not_ascii > 0.3 * len(text) and bad > 0.1 * len(text):
+        raise InputError(
+            f"{path}: line {line}: is not UTF-8, UTF-16 or Windows-1252: save the file as UTF-8"
+        )
+    _log.warning("%s: line %d: %d bytes are not UTF-8 and were converted", path, line, bad)
+    return _BAD_BYTES.sub(_decode_bad_run, text)
+
+
+def _decode_bad_run(run: re.Match[str]) -> str:
+    data = run[0].encode("utf-8", "surrogateescape")
+    if _GBK_PUNCTUATION.fullmatch(data):
+        return data.decode("gbk")
+    return data.decode("cp1252", "replace").replace("\ufffd", " ")
+
+
+def _line_at(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
