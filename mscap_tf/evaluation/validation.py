@@ -1,0 +1,69 @@
+"""Quick scores for choosing a model during training.
+
+They use neither Java nor the judges: a model chosen by a judge would flatter that judge's score.
+"""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+
+from mscap_tf.data.records import FACTUAL, Caption, Corpus
+from mscap_tf.evaluation.alignment import captions_by_style, held_out_split, references_by_photo
+from mscap_tf.evaluation.cider import Cider
+from mscap_tf.evaluation.repetition import Repetition
+from mscap_tf.evaluation.words import TrainingText, Words, split_words, words_and_pairs
+
+SPLIT = "val"
+
+
+class ValidationScorer:
+    """Scores captions of the validation photos. Build it once and call it often."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+        references = references_by_photo(held_out_split(corpus, SPLIT), FACTUAL)
+        words = iter(split_words(text for texts in references.values() for text in texts))
+        self._content = Cider({id_: [next(words) for _ in x] for id_, x in references.items()})
+        text = TrainingText.of(corpus)
+        self._repetition = Repetition(text.by_style[FACTUAL])
+        self._probe = _StyleProbe(text)
+
+    def score(self, captions: Sequence[Caption]) -> dict[str, float]:
+        """Returns `COLUMN/STYLE` for content, style, unique, ending, tic and stutter.
+
+        The captions may cover only some photos. CIDEr's word weights come from the whole split,
+        so a small sample is on the same scale as a large one.
+        """
+        scores = {}
+        for style, texts in captions_by_style(captions, self._corpus, SPLIT).items():
+            sentences = split_words(texts.values())
+            content = self._content.score(dict(zip(texts, sentences, strict=True)))
+            columns = {"content": fmean(content.values()) if content else 0.0}
+            if style != FACTUAL:
+                columns["style"] = self._probe.percent_styled(sentences, style)
+            columns |= self._repetition.score(sentences)
+            scores |= {f"{name}/{style}": value for name, value in columns.items()}
+        return scores
+
+
+class _StyleProbe:
+    """Naive Bayes over words and word pairs. Any two of its classes make a two-way classifier."""
+
+    def __init__(self, text: TrainingText) -> None:
+        classes = text.classes()
+        self._styles = list(classes)
+        self._vectorizer = CountVectorizer(analyzer=words_and_pairs, binary=True)
+        counts = self._vectorizer.fit_transform(w for words in classes.values() for w in words)
+        sizes = np.array([len(sentences) for sentences in classes.values()])
+        labels = np.repeat(np.arange(len(sizes)), sizes)
+        # Classes of equal weight are smoothed equally, so a rare word favours none of them.
+        self._model = MultinomialNB(alpha=0.1, fit_prior=False)
+        self._model.fit(counts, labels, sample_weight=sizes.mean() / sizes[labels])
+
+    def percent_styled(self, sentences: Sequence[Words], style: str) -> float:
+        scores = self._model.predict_joint_log_proba(self._vectorizer.transform(sentences))
+        styled = scores[:, self._styles.index(style)] > scores[:, self._styles.index(FACTUAL)]
+        return 100 * float(styled.mean())

@@ -1,0 +1,58 @@
+"""The words that the text metrics count."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from mscap_tf.data import tokenizer
+from mscap_tf.data.records import FACTUAL, Corpus
+
+Words = tuple[str, ...]
+
+
+def split_words(texts: Iterable[str]) -> list[Words]:
+    """Tokenizes and drops punctuation, which tells more about a data set than about a style."""
+    return [
+        tuple(token for token in tokens if not _is_punctuation(token))
+        for tokens in tokenizer.tokenize(list(texts))
+    ]
+
+
+def _is_punctuation(token: str) -> bool:
+    return all(unicodedata.category(character).startswith("P") for character in token)
+
+
+def ngrams(words: Sequence[str], order: int) -> Iterator[Words]:
+    """Yields each run of `order` words."""
+    return zip(*(words[start:] for start in range(order)), strict=False)
+
+
+def words_and_pairs(words: Words) -> list[str]:
+    """The features of the linear style classifiers."""
+    return [*words, *map(" ".join, ngrams(words, 2))]
+
+
+@dataclass(frozen=True)
+class TrainingText:
+    """All the text that a scorer may learn from.
+
+    Attributes:
+        by_style: Each style's training sentences, in the corpus's order of styles.
+        extra_factual: Factual sentences about other kinds of scenes.
+    """
+
+    by_style: Mapping[str, Sequence[Words]]
+    extra_factual: Sequence[Words] = ()
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> Self:
+        captions = [*corpus.train.captions, *corpus.style_text]
+        by_style: dict[str, list[Words]] = {style: [] for style in corpus.styles}
+        for caption, words in zip(captions, split_words(c.text for c in captions), strict=True):
+            by_style[caption.style].append(words)
+        return cls(by_style, split_words(caption.text for caption in corpus.extra_factual))
+
+    def classes(self) -> dict[str, Sequence[Words]]:
+        """A classifier's examples. Without the other scenes it learns topics as if styles."""
+        return {**self.by_style, FACTUAL: [*self.by_style[FACTUAL], *self.extra_factual]}
