@@ -1,0 +1,49 @@
+"""What a caption may not do, whatever its probability."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from mscap_tf.data.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
+
+Step = Callable[[tf.Tensor, Any], tuple[tf.Tensor, Any]]
+"""(words [B], state) -> (logits [B, V], state). A state is a nest with one row a sentence."""
+
+IMPOSSIBLE = -1e9
+"""The log-probability of what is ruled out. It is finite, so that sums stay comparable."""
+
+_UNFINISHED = frozenset(
+    "a an the and or but with of in at to for from into onto as by while his their its my your "
+    "is are was were that who very near , ; : - & 's".split()
+)
+
+
+class Rules(NamedTuple):
+    """Attributes:
+    banned: [V], `IMPOSSIBLE` for the tokens that never appear, and otherwise 0.
+    unfinished: [V], `IMPOSSIBLE` for the tokens that a caption cannot end on, and otherwise 0.
+    """
+
+    banned: tf.Tensor
+    unfinished: tf.Tensor
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary) -> "Rules":
+        """No unknown token, no empty caption, and none that stops at "with a"."""
+        banned, unfinished = np.zeros((2, len(vocabulary)), np.float32)
+        banned[[PAD, START, UNKNOWN]] = IMPOSSIBLE
+        unfinished[[START, *vocabulary.encode(_UNFINISHED)]] = IMPOSSIBLE
+        return cls(tf.constant(banned), tf.constant(unfinished))
+
+    def word_penalties(self, words_left: tf.Tensor) -> tf.Tensor:
+        """Returns [V] to add to the log-probabilities of going on, so `END` is ruled out."""
+        end = tf.one_hot(END, tf.size(self.banned), IMPOSSIBLE, 0.0)
+        is_last = tf.cast(words_left == 1, tf.float32)
+        is_full = tf.cast(words_left < 1, tf.float32)
+        return self.banned + end + is_last * self.unfinished + is_full * IMPOSSIBLE
+
+    def end_penalties(self, previous: tf.Tensor) -> tf.Tensor:
+        """Returns what to add to the log-probability of ending after each of these words."""
+        return tf.gather(self.unfinished, previous)

@@ -1,0 +1,90 @@
+"""The decoders that read the photo as if it were a first word: NIC and StyleNet."""
+
+import abc
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from mscap_tf.layers.factored_lstm import FactoredLSTM
+from mscap_tf.layers.linear import Linear
+from mscap_tf.layers.lstm import LSTM, BaseLSTM, LSTMState
+from mscap_tf.layers.noise import Noise
+from mscap_tf.layers.photo_projection import PhotoProjection
+from mscap_tf.layers.routing import once_each
+from mscap_tf.models.base import CaptionModel, Prediction, TeacherForcing
+from mscap_tf.models.config import Blueprint
+from mscap_tf.models.embeddings import embedding_table
+from mscap_tf.pipelines.examples import Batch
+
+
+class InjectState(NamedTuple):
+    lstm: LSTMState
+    styles: tf.Tensor
+
+
+class _InjectDecoder(CaptionModel):
+    """The photo enters at the first step only. For text with no photo, noise takes its place."""
+
+    lstm: BaseLSTM
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        config = blueprint.config
+        self.words = embedding_table(self, "words", blueprint.vocabulary_size, config.word_size)
+        self.photo = PhotoProjection(blueprint.feature_size, config.word_size)
+        self.head = Linear(config.units, blueprint.vocabulary_size)
+
+    def adapt(self, features: np.ndarray) -> None:
+        self.photo.adapt(features)
+
+    def teacher_force(self, batch: Batch, noise: Noise) -> Prediction:
+        forcing = TeacherForcing.of(batch.words)
+        photo = self.photo.project(noise.dropout(self.photo.standardize(batch.features)))
+        first = tf.where(batch.has_photo > 0, photo, noise.normal(tf.shape(photo)))
+        state = self.lstm.first_step(self._project(first, batch.styles))
+        projected = forcing.by_step(self._project_words(forcing.previous, batch.styles))
+        hidden = forcing.real(self.lstm.unroll(projected, state).hidden)
+        return Prediction(self.head(noise.dropout(hidden)))
+
+    def start(self, features: tf.Tensor, styles: tf.Tensor) -> InjectState:
+        return InjectState(self.lstm.first_step(self._project(self.photo(features), styles)), styles)
+
+    def step(self, words: tf.Tensor, state: InjectState) -> tuple[tf.Tensor, InjectState]:
+        lstm = self.lstm.step(self._project_words(words, state.styles), state.lstm)
+        return self.head(lstm.hidden), InjectState(lstm, state.styles)
+
+    def _project_words(self, words: tf.Tensor, styles: tf.Tensor) -> tf.Tensor:
+        size = self.words.shape[0]
+        pairs = tf.reshape(styles * size + words, [-1])
+        return once_each(lambda p: self._project(tf.gather(self.words, p % size), p // size), pairs)
+
+    @abc.abstractmethod
+    def _project(self, inputs: tf.Tensor, styles: tf.Tensor) -> tf.Tensor:
+        """Maps [N, E] to the LSTM's gates, [N, 4H]."""
+
+
+class NIC(_InjectDecoder):
+    """Show and Tell (Vinyals et al. 2015): a plain LSTM, which knows no styles."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        config = blueprint.config
+        self.lstm = LSTM(config.word_size, config.units, config.output_tanh)
+
+    def _project(self, inputs: tf.Tensor, styles: tf.Tensor) -> tf.Tensor:
+        return self.lstm.project(inputs)
+
+
+class StyleNet(_InjectDecoder):
+    """NIC with a factored LSTM, in which a style is one set of `S` matrices."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        config = blueprint.config
+        self.lstm = FactoredLSTM(
+            config.word_size, config.units, config.factors, blueprint.style_count, config.output_tanh
+        )
+
+    def _project(self, inputs: tf.Tensor, styles: tf.Tensor) -> tf.Tensor:
+        return self.lstm.project(inputs, styles)

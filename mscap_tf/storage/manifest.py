@@ -1,0 +1,94 @@
+"""A model folder's `model.json`: everything about a model but its weights. Needs no TensorFlow."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mscap_tf.data.json_files import parse_json
+from mscap_tf.data.style_names import check_style_name
+from mscap_tf.data.text_files import read_text
+from mscap_tf.data.vocabulary import Vocabulary
+from mscap_tf.decoding.config import DecodingConfig
+from mscap_tf.models.config import Blueprint, ModelConfig
+from mscap_tf.support.errors import InputError
+from mscap_tf.support.files import write_text
+
+FORMAT_VERSION = 1
+MANIFEST_FILE = "model.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Attributes:
+    architecture: The kind of model.
+    config: Its sizes.
+    decoding: How it chooses words unless told otherwise.
+    encoder: The name of the image encoder whose features it reads.
+    feature_size: Their width.
+    styles: Its styles, in the order of their numbers.
+    words: Its vocabulary, without the special tokens.
+    data: The data flags that it was trained with, by which `evaluate` finds the same splits.
+    """
+
+    architecture: str
+    config: ModelConfig
+    decoding: DecodingConfig
+    encoder: str
+    feature_size: int
+    styles: tuple[str, ...]
+    words: tuple[str, ...]
+    data: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    @property
+    def blueprint(self) -> Blueprint:
+        sizes = len(Vocabulary(self.words)), len(self.styles), self.feature_size
+        return Blueprint(self.architecture, self.config, *sizes)
+
+    def style_number(self, style: str) -> int:
+        if style not in self.styles:
+            raise InputError(f"unknown style {style!r}: this model has {', '.join(self.styles)}")
+        return self.styles.index(style)
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    content = {"format_version": FORMAT_VERSION, **dataclasses.asdict(manifest)}
+    write_text(folder / MANIFEST_FILE, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST_FILE
+    if not path.is_file():
+        cause = f"it has no {MANIFEST_FILE}" if folder.is_dir() else "there is no such folder"
+        raise InputError(f"{folder}: is not a model: {cause}")
+    documents = parse_json(read_text(path), path)
+    try:
+        [(_, content)] = documents
+        check_version(content.pop("format_version"), FORMAT_VERSION)
+        content["config"] = ModelConfig(**content["config"])
+        content["decoding"] = DecodingConfig(**content["decoding"])
+        content["styles"], content["words"] = _names(content["styles"]), _names(content["words"])
+        manifest = Manifest(**content)
+        for style in manifest.styles:
+            check_style_name(style)
+        if manifest.blueprint.feature_size < 1 or not isinstance(manifest.encoder, str):
+            raise ValueError("it names no encoder")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: is not a model's manifest ({error!r})") from error
+    return manifest
+
+
+def check_version(version: int, newest: int) -> None:
+    if version > newest:
+        raise InputError(
+            f"has format version {version}, but this release reads up to {newest}: upgrade mscap-tf"
+        )
+
+
+def _names(items: Any) -> tuple[str, ...]:
+    if not (isinstance(items, list) and items and all(isinstance(item, str) for item in items)):
+        raise ValueError("its styles and words must be lists of text")
+    return tuple(items)
