@@ -74,9 +74,10 @@ def split_lines(text: str, path: Path) -> list[str]:
     return lines
 
 
-def read_lines(path: Path) -> list[str]:
-    """Returns the lines that are not blank, tidied."""
-    return [line for line in map(tidy, split_lines(read_text(path), path)) if line]
+def read_lines(path: Path, tidied: bool = True) -> list[str]:
+    """Returns the lines that are not blank, tidied or else only trimmed."""
+    lines = map(tidy if tidied else str.strip, split_lines(read_text(path), path))
+    return [line for line in lines if line]
 
 
 def tidy(text: str) -> str:

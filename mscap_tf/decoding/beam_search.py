@@ -15,7 +15,7 @@ class Hypotheses(NamedTuple):
 
     Attributes:
         words: [B, K, L], padded with `PAD` and with no `END`.
-        scores: [B, K]. One near `IMPOSSIBLE` marks a place that no caption was found for.
+        scores: [B, K]. `IMPOSSIBLE` marks a place that no caption was found for.
     """
 
     words: tf.Tensor
@@ -39,7 +39,8 @@ def beam_search(
     limit = config.max_length
 
     def normalize(scores: tf.Tensor, length: tf.Tensor | int) -> tf.Tensor:
-        return scores / tf.cast(length, tf.float32) ** config.length_penalty
+        normalized = scores / tf.cast(length, tf.float32) ** config.length_penalty
+        return tf.where(scores > IMPOSSIBLE / 2, normalized, IMPOSSIBLE)
 
     def undecided(length: tf.Tensor, alive: Hypotheses, done: Hypotheses, *_: Any) -> tf.Tensor:
         best_possible = normalize(alive.scores[:, 0], limit + 1)
@@ -73,7 +74,9 @@ def beam_search(
     start = (
         tf.constant(0),
         Hypotheses(tf.fill([batch_size, 1, limit], PAD), tf.zeros([batch_size, 1])),
-        Hypotheses(tf.fill([batch_size, count, limit], PAD), tf.fill([batch_size, count], IMPOSSIBLE)),
+        Hypotheses(
+            tf.fill([batch_size, count, limit], PAD), tf.fill([batch_size, count], IMPOSSIBLE)
+        ),
         tf.fill([batch_size], START),
         state,
     )

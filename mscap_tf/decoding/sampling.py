@@ -32,7 +32,9 @@ def sample(
         logits, state = step(previous, state)
         is_end = tf.range(tf.shape(logits)[1]) == END
         penalties = tf.where(
-            is_end, rules.end_penalties(previous)[:, None], rules.word_penalties(max_length - length)
+            is_end,
+            rules.end_penalties(previous)[:, None],
+            rules.word_penalties(max_length - length),
         )
         cumulative = tf.cumsum(tf.nn.softmax(logits / temperature + penalties), axis=1)
         # A target in (0, total] lands only on a word that adds to the total.

@@ -57,7 +57,9 @@ def soft_rollout(
         # Products with subnormal numbers are many times slower, and these add nothing.
         word = matmul(probabilities * tf.cast(probabilities > 1e-20, tf.float32), table, dtype)
         record = tf.concat([word, present[:, None]], axis=1)
-        written = written.write(length, tf.scatter_nd(rows[:, None], record, [batch_size, width + 1]))
+        written = written.write(
+            length, tf.scatter_nd(rows[:, None], record, [batch_size, width + 1])
+        )
         present *= 1 - probabilities[:, END]
         unfinished = tf.where(present > ENDED)[:, 0]
         return length + 1, written, *take((rows, present, word, state), unfinished)

@@ -34,7 +34,9 @@ class FactoredLSTM(BaseLSTM):
         for matrices in self.s:
             matrices.assign(tf.eye(factors, batch_shape=[4]))
         limit = (6 / (factors + units)) ** 0.5  # Glorot's, for one gate
-        self.u = self.weight("u", (4, factors, units), keras.initializers.RandomUniform(-limit, limit))
+        self.u = self.weight(
+            "u", (4, factors, units), keras.initializers.RandomUniform(-limit, limit)
+        )
         self.bias = self.weight("bias", (4 * units,), "zeros")
 
     def project(self, inputs: tf.Tensor, styles: tf.Tensor) -> tf.Tensor:

@@ -54,14 +54,18 @@ class BaseLSTM(Layer):
     def _hidden_states(self, projected: tf.Tensor) -> tf.Tensor:
         """Maps [B, T, 4H] to [B, T, H], from a state of zeros."""
         state = self.zero_state(tf.shape(projected)[0])
-        return tf.transpose(self.unroll(tf.transpose(projected, [1, 0, 2]), state).hidden, [1, 0, 2])
+        return tf.transpose(
+            self.unroll(tf.transpose(projected, [1, 0, 2]), state).hidden, [1, 0, 2]
+        )
 
 
 @keras.saving.register_keras_serializable("mscap_tf")
 class LSTM(BaseLSTM):
     """A plain LSTM: [B, T, E] to its hidden states, [B, T, H]."""
 
-    def __init__(self, input_size: int, units: int, output_tanh: bool = True, **kwargs: Any) -> None:
+    def __init__(
+        self, input_size: int, units: int, output_tanh: bool = True, **kwargs: Any
+    ) -> None:
         super().__init__(units, output_tanh, **kwargs)
         self.project = Linear(input_size, 4 * units)
 

@@ -19,7 +19,9 @@ class Embeddings(Layer):
         config = blueprint.config
         self.words = embedding_table(self, "words", blueprint.vocabulary_size, config.word_size)
         self.styles = self.weight(
-            "styles", (blueprint.style_count, config.style_size), keras.initializers.RandomNormal(0, 1)
+            "styles",
+            (blueprint.style_count, config.style_size),
+            keras.initializers.RandomNormal(0, 1),
         )
 
     def text(self, words: tf.Tensor) -> SoftText:

@@ -48,7 +48,9 @@ class _InjectDecoder(CaptionModel):
         return Prediction(self.head(noise.dropout(hidden)))
 
     def start(self, features: tf.Tensor, styles: tf.Tensor) -> InjectState:
-        return InjectState(self.lstm.first_step(self._project(self.photo(features), styles)), styles)
+        return InjectState(
+            self.lstm.first_step(self._project(self.photo(features), styles)), styles
+        )
 
     def step(self, words: tf.Tensor, state: InjectState) -> tuple[tf.Tensor, InjectState]:
         lstm = self.lstm.step(self._project_words(words, state.styles), state.lstm)
@@ -83,7 +85,11 @@ class StyleNet(_InjectDecoder):
         super().__init__(blueprint)
         config = blueprint.config
         self.lstm = FactoredLSTM(
-            config.word_size, config.units, config.factors, blueprint.style_count, config.output_tanh
+            config.word_size,
+            config.units,
+            config.factors,
+            blueprint.style_count,
+            config.output_tanh,
         )
 
     def _project(self, inputs: tf.Tensor, styles: tf.Tensor) -> tf.Tensor:

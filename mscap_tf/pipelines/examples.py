@@ -57,8 +57,8 @@ class Examples:
         """Returns the numbers of that style's sentences."""
         return np.flatnonzero(self.styles == style)
 
-    def batch(self, rows: np.ndarray) -> Batch:
-        has_photo = self.photos[rows] != NO_PHOTO
+    def batch(self, rows: np.ndarray, show_photo: np.ndarray | bool = True) -> Batch:
+        has_photo = (self.photos[rows] != NO_PHOTO) & show_photo
         features = np.zeros((len(rows), self.features.feature_size), np.float32)
         features[has_photo] = self.features.take(self.photos[rows][has_photo])
         words = self.words[rows, : self.lengths[rows].max()]

@@ -26,6 +26,7 @@ class Stream:
         seed: The run's seed and this stream's name.
         bucket: Whether sentences of like length share a batch.
         deal_styles: If set, the sentences' own styles are replaced by this many, dealt evenly.
+        photo_dropout: The share of sentences that come without their photo.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Stream:
         seed: tuple[int, str],
         bucket: bool = True,
         deal_styles: int = 0,
+        photo_dropout: float = 0.0,
     ) -> None:
         self.examples = examples
         self.batch_size = batch_size
@@ -44,7 +46,7 @@ class Stream:
         shares = weights / weights.sum()
         self._bounds = np.concatenate([[0], shares.cumsum()])
         self._seed = (seed[0], zlib.crc32(seed[1].encode()))
-        self._bucket, self._deal_styles = bucket, deal_styles
+        self._bucket, self._deal_styles, self._photo_dropout = bucket, deal_styles, photo_dropout
         self._pool = functools.lru_cache(2)(self._draw_pool)
         self._epoch = functools.lru_cache(2 * len(groups))(self._shuffle)
         self.mean_length = float(shares @ [examples.lengths[rows].mean() for rows in self._groups])
@@ -53,7 +55,8 @@ class Stream:
         """Returns one replica's part of a batch."""
         pool, place = divmod(number, BATCHES_PER_POOL)
         part = np.split(np.arange(self.batch_size), shards)[shard]
-        batch = self.examples.batch(self._pool(pool)[place][part])
+        shown = self._random(3, number).random(self.batch_size) >= self._photo_dropout
+        batch = self.examples.batch(self._pool(pool)[place][part], shown[part])
         if not self._deal_styles:
             return batch
         dealt = (number * self.batch_size + np.arange(self.batch_size)) % self._deal_styles

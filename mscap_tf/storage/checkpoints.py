@@ -29,7 +29,9 @@ class Checkpoints:
     def save(self, step: int, progress: Mapping[str, Any]) -> None:
         record = json.dumps({"format_version": FORMAT_VERSION, **progress}).encode()
         path = self._folder / f"step-{step:09d}.npz"
-        write_arrays(path, {_PROGRESS: np.frombuffer(record, np.uint8), **values_of(self._variables)})
+        write_arrays(
+            path, {_PROGRESS: np.frombuffer(record, np.uint8), **values_of(self._variables)}
+        )
         # Any later file is one that `restore` found damaged.
         earlier = [other for other in self._newest_first() if other <= path]
         for other in set(self._newest_first()) - set(earlier[:KEPT]):
@@ -54,7 +56,9 @@ class Checkpoints:
             assign(self._variables, arrays, path)
             return progress
         if paths:
-            raise InputError(f"{self._folder}: every checkpoint is damaged: delete it to start over")
+            raise InputError(
+                f"{self._folder}: every checkpoint is damaged: delete it to start over"
+            )
         return None
 
     def _newest_first(self) -> list[Path]:

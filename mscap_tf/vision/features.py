@@ -3,7 +3,6 @@
 import os
 import weakref
 from collections.abc import Sequence
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -49,23 +48,3 @@ class FeatureTable:
             if os.preadv(self._descriptor, [vector], offset) != vector.nbytes:
                 raise OSError("the stored features were cut short while in use")
         return features
-
-
-def read_features_file(path: Path) -> FeatureTable:
-    """Reads an .npz with `ids` and `features`."""
-    import tempfile
-
-    with np.load(path) as arrays:
-        ids, features = arrays["ids"].tolist(), arrays["features"].astype(ROW_TYPE)
-    file = tempfile.TemporaryFile()  # noqa: SIM115
-    file.write(features.tobytes())
-    file.flush()
-    return FeatureTable(ids, features.shape[1], file, range(len(ids)))
-
-
-def write_features_file(path: Path, ids: Sequence[str], features: np.ndarray) -> None:
-    """Writes an .npz that `read_features_file` reads."""
-    from mscap_tf.support.files import atomic_write
-
-    with atomic_write(path) as file:
-        np.savez(file, ids=np.asarray(ids, str), features=features)

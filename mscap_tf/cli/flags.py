@@ -1,0 +1,140 @@
+"""Flags from dataclasses and back. A field's help is its entry under `Attributes:`."""
+
+import dataclasses
+import inspect
+import re
+import sys
+import textwrap
+import typing
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from absl import flags
+
+from mscap_tf.data.text_files import read_lines
+from mscap_tf.support.errors import InputError
+
+Config = TypeVar("Config")
+
+_ATTRIBUTE = re.compile(r"^    (\w+): (.*(?:\n        .*)*)", re.MULTILINE)
+_COMMA_SEPARATED = ("styles", "style", "block_words")
+_PACKAGE = Path(__file__).parents[1]
+# Installed, the flagfiles are inside the package; in a checkout, beside it.
+_EXPERIMENT_FOLDERS = (_PACKAGE / "experiments", _PACKAGE.parent / "experiments")
+_MAX_FLAGFILE_DEPTH = 8
+
+
+class CommandLine:
+    """One command's flags, kept apart from absl's global ones.
+
+    Args:
+        about: The usage and description, for `--help`.
+        config: A dataclass whose fields are flags, or further such dataclasses.
+    """
+
+    def __init__(self, about: str, config: type) -> None:
+        self._about, self._config = about, config
+        self._values = flags.FlagValues()
+        self._values.set_gnu_getopt()
+        for group in _groups(config):
+            for name, kind, default, text in _flags_of(group):
+                _DEFINERS[kind](name, default, text, flag_values=self._values)
+
+    def parse(self, arguments: Sequence[str]) -> list[str]:
+        """Reads the flags, and returns the other arguments. `--help` prints and exits."""
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        if {"--help", "-h", "-help"} & set(arguments[:end]):
+            print(self.help())
+            sys.exit(0)
+        try:
+            return self._values(["mscap", *_expand(arguments[:end]), *arguments[end:]])[1:]
+        except flags.Error as error:
+            raise InputError(f"{error}".replace("\n", " ")) from error
+
+    def given(self) -> set[str]:
+        """The names of the flags that were set."""
+        return {name for name in self._values if self._values[name].present}
+
+    def build(self, config: type[Config]) -> Config:
+        values = {}
+        for name, kind in typing.get_type_hints(config).items():
+            if dataclasses.is_dataclass(kind):
+                values[name] = self.build(typing.cast(type, kind))
+            elif typing.get_origin(kind) is tuple:
+                items = self._values[name].value or []
+                if name in _COMMA_SEPARATED:
+                    items = [part.strip() for item in items for part in item.split(",")]
+                values[name] = tuple(item for item in items if item)
+            else:
+                values[name] = self._values[name].value
+        return config(**values)
+
+    def help(self) -> str:
+        sections = [self._about.strip()]
+        for group in _groups(self._config):
+            lines = [inspect.cleandoc(group.__doc__ or "").partition("\n")[0]]
+            for name, _, default, text in _flags_of(group):
+                shown = "" if default in ("", None, []) else f"={default}"
+                lines += [f"  --{name}{shown}", textwrap.indent(textwrap.fill(text, 90), " " * 6)]
+            sections.append("\n".join(lines))
+        return "\n\n".join(sections)
+
+
+def _groups(config: type) -> Iterator[type]:
+    kinds = typing.get_type_hints(config).values()
+    if not all(map(dataclasses.is_dataclass, kinds)):
+        yield config
+    for kind in filter(dataclasses.is_dataclass, kinds):
+        yield from _groups(typing.cast(type, kind))
+
+
+def _flags_of(group: type) -> Iterator[tuple[str, Any, Any, str]]:
+    texts = dict(_ATTRIBUTE.findall(inspect.cleandoc(group.__doc__ or "")))
+    kinds = typing.get_type_hints(group)
+    for field in dataclasses.fields(group):
+        kind, default = kinds[field.name], field.default
+        if typing.get_origin(kind) is tuple:
+            kind, default = tuple, []
+        elif options := typing.get_args(kind):  # `int | None`
+            kind = options[0]
+        if not dataclasses.is_dataclass(kind):
+            yield field.name, kind, default, " ".join(texts[field.name].split())
+
+
+_DEFINERS: dict[Any, Any] = {
+    str: flags.DEFINE_string,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    bool: flags.DEFINE_boolean,
+    tuple: flags.DEFINE_multi_string,
+}
+
+
+def _expand(arguments: Sequence[str], inside: Collection[Path] = ()) -> Iterator[str]:
+    """Replaces each `--flagfile` by its lines. Unlike absl's, it reads any text encoding."""
+    remaining = iter(arguments)
+    for argument in remaining:
+        name, has_value, value = argument.partition("=")
+        if name not in ("--flagfile", "-flagfile"):
+            yield argument
+            continue
+        path = find_flagfile(value if has_value else next(remaining, ""), inside)
+        if len(inside) >= _MAX_FLAGFILE_DEPTH:
+            raise InputError(f"{path}: flagfiles include one another without end")
+        lines = [
+            line for line in read_lines(path, tidied=False) if not line.startswith(("#", "//"))
+        ]
+        yield from _expand(lines, [*inside, path])
+
+
+def find_flagfile(name: str, inside: Collection[Path] = ()) -> Path:
+    """Looks at the path, then beside the including file, then among the package's experiments."""
+    path = Path(name).expanduser()
+    places = [path, *(parent.with_name(path.name) for parent in inside if path.name)]
+    if str(path.parent) in (".", "experiments"):
+        places += [folder / f"{path.stem}.flags" for folder in _EXPERIMENT_FOLDERS]
+    if found := next((place for place in places if place.is_file()), None):
+        return found
+    known = sorted(each.stem for folder in _EXPERIMENT_FOLDERS for each in folder.glob("*.flags"))
+    raise InputError(f"{name}: no such flagfile. The package's own are {', '.join(known)}")

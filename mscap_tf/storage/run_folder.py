@@ -1,0 +1,69 @@
+"""Keeping a model folder to one run: one process at a time, and one set of flags and data."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from mscap_tf.data.text_files import read_text
+from mscap_tf.storage.manifest import MANIFEST_FILE, check_version
+from mscap_tf.support.errors import InputError
+from mscap_tf.support.files import PARTIAL_SUFFIX, write_text
+
+FORMAT_VERSION = 1
+RUN_FILE = "run.json"
+
+
+@contextlib.contextmanager
+def exclusive_use(folder: Path) -> Iterator[None]:
+    """Holds the folder, which the system frees even if the process is killed."""
+    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise InputError(f"{folder}: another run is using this folder") from error
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written: {error.strerror}") from error
+    try:
+        for pattern in (f".*{PARTIAL_SUFFIX}", f"*/.*{PARTIAL_SUFFIX}"):  # left by a killed run
+            for partial in folder.glob(pattern):
+                partial.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def check_same_run(folder: Path, identity: Mapping[str, Any]) -> None:
+    """Refuses a folder that holds another run's work. `identity` may be a part of the whole."""
+    path = folder / RUN_FILE
+    if not (any(folder.glob("checkpoints/*.npz")) and path.exists()):
+        if (folder / MANIFEST_FILE).exists() and not path.exists():
+            raise InputError(f"{folder}: already holds a model: choose another model_dir")
+        return
+    try:
+        recorded = json.loads(read_text(path))
+        check_version(recorded["format_version"], FORMAT_VERSION)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: is damaged") from error
+    # A flag that the record lacks is newer than it.
+    differences = [
+        f"its {name} differ"
+        if name.endswith("(digest)")
+        else f"{name} was {recorded[name]}, not {value}"
+        for name, value in json.loads(json.dumps(identity)).items()
+        if recorded.get(name, value) != value
+    ]
+    if differences:
+        listed = "; ".join(differences).replace(" (digest)", "")
+        raise InputError(f"{folder}: holds a different run: {listed}. Use another model_dir.")
+
+
+def record_run(folder: Path, identity: Mapping[str, Any]) -> None:
+    content = {"format_version": FORMAT_VERSION, **identity}
+    write_text(folder / RUN_FILE, json.dumps(content, indent=1) + "\n")

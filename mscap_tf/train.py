@@ -1,0 +1,38 @@
+"""Usage: mscap train [--flagfile=experiments/mscap.flags] [--model_dir=M] [flags]
+
+Trains a captioning model, or resumes its training. With no flagfile and no data of your own, it
+runs the small demo experiment. A later flag overrides an earlier one.
+"""
+
+import sys
+from collections.abc import Sequence
+
+from mscap_tf.cli import runner
+from mscap_tf.cli.flags import CommandLine
+from mscap_tf.support.errors import InputError
+from mscap_tf.workflows.config import TrainConfig
+
+
+def main(arguments: Sequence[str]) -> int:
+    if not any(
+        word in each for each in arguments for word in ("-flagfile", "-captions", "-dataset")
+    ):
+        arguments = ["--flagfile=demo", *arguments]
+    command_line = CommandLine(__doc__, TrainConfig)
+    if extra := command_line.parse(arguments):
+        raise InputError(f"unexpected argument {extra[0]!r}: flags are written --name=value")
+    config = command_line.build(TrainConfig)
+
+    runner.load_tensorflow()
+    from mscap_tf.workflows import train
+
+    if config.run.dry_run:
+        print(train.summarize(config))
+        return 0
+    unusable_photos = train.train(config)
+    print(f"The model is in {config.run.model_dir}")
+    return runner.SOME_INPUTS_FAILED if unusable_photos else 0
+
+
+if __name__ == "__main__":
+    sys.exit(runner.run(main))

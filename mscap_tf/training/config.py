@@ -1,0 +1,159 @@
+"""How a model is trained."""
+
+import math
+from dataclasses import dataclass
+
+from mscap_tf.support.settings import check_choice, check_range
+
+METHODS = {
+    "mscap": "mscap",
+    "stylenet": "stylenet",
+    "nic": "nic",
+    "nic_ft": "nic_per_style",
+    "finetuned": "nic_per_style",
+    "multitask": "nic_per_style",
+}
+"""Each method, and the architecture that it trains."""
+
+
+@dataclass(frozen=True)
+class MethodConfig:
+    """The method, and its likelihood training.
+
+    Attributes:
+        method: mscap, stylenet, or a baseline: nic, nic_ft (fine-tuned on paired styled
+            captions), finetuned (on styled text) or multitask.
+        seed: Decides the first weights, the batches and the dropout.
+        min_word_count: A word seen less often is left out of the vocabulary.
+        keep_styled_words: Keeps every word of the styled text however rare, as StyleNet does.
+        epochs: Passes over the factual captions.
+        batch_size: Sentences in a batch, over all workers.
+        learning_rate: Adam's rate for likelihood training.
+        final_rate_share: Every learning rate falls along a cosine to this share of itself.
+            1 keeps it fixed.
+        dropout: The share of photo features and of decoder outputs dropped in training.
+        clip_norm: A gradient with a larger norm is scaled down to this.
+        paired_share: For mscap, the share of a batch that is factual captions with photos.
+            The rest is text, drawn evenly from the other styles.
+        photo_dropout: For mscap, the share of factual captions that are learned as text alone,
+            so that having a photo does not come to mean being factual.
+        text_epochs: For nic_ft and finetuned, passes over each style's sentences.
+        text_batch_size: The batch size where a style has steps of its own.
+        text_learning_rate: The learning rate of those steps.
+        learn_style_words: For stylenet, a style's steps also train the embedding and output rows
+            of the words that no factual caption has.
+    """
+
+    method: str = "mscap"
+    seed: int = 0
+    min_word_count: int = 5
+    keep_styled_words: bool = False
+    epochs: float = 10
+    batch_size: int = 80
+    learning_rate: float = 5e-4
+    final_rate_share: float = 1.0
+    dropout: float = 0.5
+    clip_norm: float = 5.0
+    paired_share: float = 0.5
+    photo_dropout: float = 0.1
+    text_epochs: float = 5
+    text_batch_size: int = 96
+    text_learning_rate: float = 5e-4
+    learn_style_words: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice(self, "method", METHODS)
+        check_range(self, 0, 2**31 - 1, "seed")
+        check_range(self, 1, math.inf, "min_word_count")
+        check_range(self, 1, 65536, "batch_size", "text_batch_size")
+        check_range(self, 0, math.inf, "epochs", "text_epochs")
+        check_range(self, 0, math.inf, "learning_rate", "text_learning_rate")
+        check_range(self, 1e-6, math.inf, "clip_norm")
+        check_range(self, 0, 1, "final_rate_share")
+        check_range(self, 0, 0.95, "dropout", "photo_dropout")
+        check_range(self, 0.01, 1, "paired_share")
+
+
+@dataclass(frozen=True)
+class JointConfig:
+    """MSCap's joint phase. The defaults are the paper's, where it gives one.
+
+    Attributes:
+        warm_up_steps: Steps that train the critic, classifier and translator alone.
+        joint_steps: Steps of all four networks together (Eq. 8).
+        joint_learning_rate: The generator's learning rate.
+        critic_learning_rate: The critic's and the classifier's.
+        translator_learning_rate: The translator's.
+        adversarial_weight: Of the Wasserstein loss (Eq. 5). 0 leaves the critic out.
+        classification_weight: Of the style loss (Eq. 6). 0 leaves the classifier out.
+        translation_weight: Of the back-translation loss (Eq. 7). 0 leaves the translator out.
+        likelihood_weight: Of the pretraining loss (Eq. 4), which the paper drops in this phase.
+        temperature: Of the soft words (Eq. 3).
+        final_temperature: If above 0, the temperature anneals to this geometrically.
+        gumbel_scale: Gumbel noise on the soft words' logits. 0, the paper's, follows the likeliest
+            words; 1 samples from the model.
+        critic_updates: Critic updates, each on a fresh batch, for one of the generator.
+        critic_constraint: What keeps the critic Lipschitz: penalty (on its gradient) or clip.
+        classifier_learns_generated: Whether the classifier also learns from generated captions,
+            as Eq. 6 has it. The generator can then teach it a private code.
+        translator_units: The width of the translator's GRUs.
+        rollout_length: The most tokens in a soft caption.
+    """
+
+    warm_up_steps: int = 0
+    joint_steps: int = 1000
+    joint_learning_rate: float = 5e-5
+    critic_learning_rate: float = 5e-5
+    translator_learning_rate: float = 5e-4
+    adversarial_weight: float = 0.2
+    classification_weight: float = 1.0
+    translation_weight: float = 5.0
+    likelihood_weight: float = 0.0
+    temperature: float = 0.1
+    final_temperature: float = 0.0
+    gumbel_scale: float = 0.0
+    critic_updates: int = 5
+    critic_constraint: str = "penalty"
+    classifier_learns_generated: bool = True
+    translator_units: int = 512
+    rollout_length: int = 20
+
+    def __post_init__(self) -> None:
+        check_range(self, 0, math.inf, "warm_up_steps", "joint_steps", "final_temperature")
+        for part in ("joint", "critic", "translator"):
+            check_range(self, 0, math.inf, f"{part}_learning_rate")
+        for loss in ("adversarial", "classification", "translation", "likelihood"):
+            check_range(self, 0, math.inf, f"{loss}_weight")
+        check_range(self, 1e-3, math.inf, "temperature")
+        check_range(self, 0, 10, "gumbel_scale")
+        check_range(self, 1, 20, "critic_updates")
+        check_choice(self, "critic_constraint", ("penalty", "clip"))
+        check_range(self, 1, 4096, "translator_units")
+        check_range(self, 2, 200, "rollout_length")
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """Where and how a run is carried out. A resumed run may change any of these.
+
+    Attributes:
+        model_dir: The folder for the model, its checkpoints and its TensorBoard logs. A run that
+            is already there is resumed.
+        checkpoint_seconds: The time between checkpoints.
+        distribute: off, mirrored (this machine's GPUs) or multi_worker (as TF_CONFIG describes).
+        precision: float32, or mixed_bfloat16 for matrix products in 16 bits.
+        eager: Runs each step as plain Python, for a debugger.
+        dry_run: Prints the summary of the data, and stops.
+    """
+
+    model_dir: str = "runs/model"
+    checkpoint_seconds: float = 120
+    distribute: str = "off"
+    precision: str = "float32"
+    eager: bool = False
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        check_range(self, 0, math.inf, "checkpoint_seconds")
+        check_choice(self, "distribute", ("off", "mirrored", "multi_worker"))
+        check_choice(self, "precision", ("float32", "mixed_bfloat16"))

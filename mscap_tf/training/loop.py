@@ -1,0 +1,189 @@
+"""The one training loop: steps, validation, the best model, checkpoints and TensorBoard."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from mscap_tf.layers.noise import Noise
+from mscap_tf.models.base import CaptionModel
+from mscap_tf.pipelines import streams
+from mscap_tf.storage.arrays import named_variables
+from mscap_tf.storage.checkpoints import Checkpoints
+from mscap_tf.storage.manifest import Manifest
+from mscap_tf.storage.model_folder import save_model
+from mscap_tf.support.errors import InputError
+from mscap_tf.support.progress import progress_bar
+from mscap_tf.training.board import Board
+from mscap_tf.training.config import MethodConfig, RunConfig
+from mscap_tf.training.distribution import Cluster
+from mscap_tf.training.interrupts import Interrupted, deferred_signals
+from mscap_tf.training.task import Metrics, Phase, Task, prefixed
+
+Validate = Callable[[Phase, int, Board], float]
+"""Scores the model as it is at a step; higher is better."""
+
+
+@dataclass
+class _Progress:
+    """Steps done over all phases, and the best validation score of the current one."""
+
+    step: int = 0
+    best_score: float | None = None
+
+
+class Trainer:
+    """Runs phases to their end, from wherever the model folder's checkpoints left off."""
+
+    def __init__(
+        self,
+        model: CaptionModel,
+        manifest: Manifest,
+        phases: Sequence[Phase],
+        method: MethodConfig,
+        run: RunConfig,
+        cluster: Cluster,
+    ) -> None:
+        self._model, self._manifest, self._phases = model, manifest, phases
+        self._method, self._run, self._cluster = method, run, cluster
+        self._folder = Path(run.model_dir).expanduser()
+        self._task_steps: Counter[Task] = Counter()
+        for task, steps in (turn for phase in phases for turn in phase.turns):
+            self._task_steps[task] += steps
+        self.compiled_steps = {task: self._compile(task) for task in self._task_steps}
+
+        self._weights = named_variables(model)
+        self._best = {
+            name: tf.Variable(weight.numpy(), trainable=False)
+            for name, weight in self._weights.items()
+        }
+        variables = prefixed("model", self._weights) | prefixed("best", self._best)
+        for task in self._task_steps:
+            variables |= prefixed(task.name, task.state)
+        self._checkpoints = Checkpoints(self._folder / "checkpoints", variables)
+        self._progress = _Progress(**self._checkpoints.restore() or {})
+        self._saved_at = time.monotonic()
+
+    @property
+    def step(self) -> int:
+        return self._progress.step
+
+    def train(self, validate: Validate, validations_per_phase: int) -> None:
+        board = Board(self._folder / "tensorboard" if self._cluster.is_chief else None)
+        try:
+            with deferred_signals() as signals:
+                start = 0
+                for phase in self._phases:
+                    if self.step < start + phase.steps:
+                        for _ in self._run_phase(
+                            phase, start, board, validate, validations_per_phase
+                        ):
+                            self._checkpoint_if_due(signals, self.step == start + phase.steps)
+                    start += phase.steps
+        finally:
+            board.close()
+        self._save_model(self._folder)
+
+    def _run_phase(
+        self, phase: Phase, start: int, board: Board, validate: Validate, validations: int
+    ) -> Iterator[None]:
+        """Yields after each step, once the state is one that a checkpoint can resume from."""
+        if self.step == start:
+            phase.begin()
+        due = {math.ceil(phase.steps * (n + 1) / validations) for n in range(validations)}
+        with progress_bar(phase.name, phase.steps, initial=self.step - start, unit="step") as bar:
+            for task, metrics in self._steps(phase, start):
+                sentences = next(iter(task.streams.values())).batch_size
+                board.record_step(self.step, prefixed(task.name, metrics), sentences)
+                if phase.styles and self.step - start in due:
+                    self._keep_if_best(self._cluster.agree(validate(phase, self.step, board)))
+                if self.step - start == phase.steps:
+                    self._end(phase)
+                bar.update()
+                yield
+
+    def _steps(self, phase: Phase, start: int) -> Iterator[tuple[Task, dict[str, float]]]:
+        """Takes the phase's remaining steps."""
+        done: Counter[Task] = Counter()  # No task is in two phases.
+        for task, steps in phase.turns:
+            skipped = max(0, self.step - start - done.total())
+            numbers = range(done[task], done[task] + steps)[skipped:]
+            done[task] += steps
+            if not numbers:
+                continue
+            batches = self._cluster.strategy.distribute_datasets_from_function(
+                partial(streams.dataset, task.streams, numbers)
+            )
+            iterator = iter(batches)
+            for number in numbers:
+                seed = tf.constant([self._method.seed, self.step], tf.int64)
+                progress = tf.constant(number / self._task_steps[task])
+                results = self.compiled_steps[task](iterator, seed, progress)
+                metrics = {name: float(value) for name, value in results.items()}
+                self._check_finite(metrics)
+                self._progress.step += 1
+                yield task, metrics
+
+    def _compile(self, task: Task) -> Callable[..., Metrics]:
+        strategy = self._cluster.strategy
+
+        def on_replica(batches: Any, seed: tf.Tensor, progress: tf.Tensor) -> Metrics:
+            replica = tf.cast(
+                tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int64
+            )
+            noise = Noise(seed + tf.stack([replica * 2**32, 0]), self._method.dropout)
+            return task.step(batches, noise, progress)
+
+        def step(iterator: Iterator[Any], seed: tf.Tensor, progress: tf.Tensor) -> Metrics:
+            # `run` would otherwise rewrite the Python of every function that the step calls.
+            plain = tf.autograph.experimental.do_not_convert(on_replica)
+            metrics = strategy.run(plain, (next(iterator), seed, progress))
+            return {name: strategy.reduce("mean", value, None) for name, value in metrics.items()}
+
+        return step if self._run.eager else tf.function(step, autograph=False)
+
+    def _check_finite(self, metrics: Mapping[str, float]) -> None:
+        for name, value in metrics.items():
+            if not math.isfinite(value):
+                raise InputError(
+                    f"{self._folder}: {name} became {value} at step {self.step + 1}. The last "
+                    "checkpoint and the best model are intact. Try a lower learning rate."
+                )
+
+    def _keep_if_best(self, score: float) -> None:
+        if self._progress.best_score is None or score >= self._progress.best_score:
+            self._progress.best_score = score
+            for name, weight in self._weights.items():
+                self._best[name].assign(weight.numpy())
+            self._save_model(self._folder)
+
+    def _end(self, phase: Phase) -> None:
+        if self._progress.best_score is not None:
+            self._progress.best_score = None
+            for name, weight in self._weights.items():
+                weight.assign(self._best[name].numpy())
+        if phase.keep_as:
+            self._save_model(self._folder / phase.keep_as)
+
+    def _save_model(self, folder: Path) -> None:
+        if self._cluster.is_chief:
+            save_model(folder, self._manifest, self._model)
+
+    def _checkpoint_if_due(self, signals: Sequence[int], phase_ended: bool) -> None:
+        stopping = bool(signals)
+        if (
+            stopping
+            or phase_ended
+            or time.monotonic() - self._saved_at >= self._run.checkpoint_seconds
+        ):
+            if self._cluster.is_chief:
+                self._checkpoints.save(self.step, vars(self._progress))
+            self._saved_at = time.monotonic()
+        if stopping:
+            raise Interrupted(signals[0], f"Stopped at step {self.step}. The same command resumes.")

@@ -1,0 +1,194 @@
+"""Each method as a list of phases."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mscap_tf.data.vocabulary import START
+from mscap_tf.decoding.rules import Rules
+from mscap_tf.models.base import CaptionModel
+from mscap_tf.models.config import Blueprint
+from mscap_tf.pipelines.examples import Examples
+from mscap_tf.pipelines.streams import Stream
+from mscap_tf.storage.arrays import named_variables
+from mscap_tf.training.config import JointConfig, MethodConfig
+from mscap_tf.training.joint import JointTask, Networks
+from mscap_tf.training.likelihood import LikelihoodTask
+from mscap_tf.training.optimizer import Adam
+from mscap_tf.training.task import Phase, Task
+
+_FACTUAL = 0
+
+
+@dataclass(frozen=True)
+class Materials:
+    """What a method is built from. `model` is of the architecture that `METHODS` gives it."""
+
+    model: Any
+    blueprint: Blueprint
+    examples: Examples
+    rules: Rules
+    config: MethodConfig
+    joint: JointConfig
+
+    @property
+    def other_styles(self) -> range:
+        return range(1, self.blueprint.style_count)
+
+    def stream(
+        self, name: str, groups: Sequence[tuple[np.ndarray, float]], size: int, **options: Any
+    ) -> Stream:
+        return Stream(self.examples, groups, size, (self.config.seed, name), **options)
+
+    def style_task(
+        self,
+        name: str,
+        model: CaptionModel,
+        style: int,
+        weights: Mapping[str, Any] | None = None,
+        masks: Mapping[str, np.ndarray] | None = None,
+    ) -> LikelihoodTask:
+        """Likelihood training on one style, of `weights` or else of the whole model."""
+        config = self.config
+        size, rate = config.batch_size, config.learning_rate
+        if style != _FACTUAL:
+            size, rate = config.text_batch_size, config.text_learning_rate
+        stream = self.stream(name, [(self.examples.of_style(style), 1)], size)
+        weights = weights or named_variables(model)
+        optimizer = Adam(weights, rate, config.clip_norm, config.final_rate_share, masks=masks)
+        return LikelihoodTask(name, model, stream, optimizer)
+
+    def steps(self, style: int, epochs: float) -> int:
+        size = self.config.batch_size if style == _FACTUAL else self.config.text_batch_size
+        return math.ceil(epochs * len(self.examples.of_style(style)) / size)
+
+    def alternate(self, tasks: Mapping[int, Task]) -> list[tuple[Task, int]]:
+        """An epoch of each style's task in turn, `epochs` times."""
+        epochs = self.config.epochs
+        return [
+            (task, self.steps(style, min(1, epochs - epoch)))
+            for epoch in range(math.ceil(epochs))
+            for style, task in tasks.items()
+        ]
+
+
+def _mscap(materials: Materials) -> list[Phase]:
+    model, examples, config, joint = (
+        materials.model, materials.examples, materials.config, materials.joint,
+    )  # fmt: skip
+    styles, others = range(materials.blueprint.style_count), materials.other_styles
+    factual, size = examples.of_style(_FACTUAL), config.batch_size
+    paired_share = config.paired_share if others else 1
+    mixture = [(factual, paired_share)]
+    mixture += [(examples.of_style(style), (1 - paired_share) / len(others)) for style in others]
+    optimizer = Adam(
+        named_variables(model), config.learning_rate, config.clip_norm, config.final_rate_share
+    )
+    as_text = {"photo_dropout": config.photo_dropout}
+    stream = materials.stream("pretrain", mixture, size, **as_text)
+    pretrain = LikelihoodTask("pretrain", model, stream, optimizer)
+    pretraining = [(pretrain, materials.steps(_FACTUAL, config.epochs / paired_share))]
+    phases = [Phase("Pretraining", pretraining, styles, keep_as="pretrained")]
+    if not (joint.joint_steps and others):
+        return phases
+
+    every_style = [examples.of_style(style) for style in styles]
+    # The generator never writes the unknown token, which would give a real sentence away.
+    known = [rows[examples.all_known[rows]] for rows in every_style]
+    known = [own if len(own) else rows for own, rows in zip(known, every_style, strict=True)]
+
+    def streams(task: str, critic_updates: int) -> dict[str, Stream]:
+        critic_size = critic_updates * size
+        photos, dealt = [(factual, 1.0)], {"deal_styles": len(styles)}
+        plans: dict[str, tuple[Any, ...]] = {
+            "pairs": (photos, size, dealt),
+            "real": ([(rows, 1) for rows in every_style], size, {"bucket": False}),
+            "critic_photos": (photos, critic_size, {"bucket": False, **dealt}),
+            "critic_real": ([(rows, 1) for rows in known], critic_size, {"bucket": False}),
+            "likelihood": (mixture, size, as_text),
+        }
+        return {
+            name: materials.stream(f"{task} {name}", groups, count, **options)
+            for name, (groups, count, options) in plans.items()
+        }
+
+    networks = Networks(model, materials.blueprint, config, joint)
+    warm_up = JointTask(networks, streams("warm_up", 1), materials.rules, joint, warm_up=True)
+    together = JointTask(networks, streams("joint", joint.critic_updates), materials.rules, joint)
+    return [
+        *phases,
+        Phase("Warming up", [(warm_up, joint.warm_up_steps)]),
+        Phase("Joint training", [(together, joint.joint_steps)], styles, wants_style=True),
+    ]
+
+
+def _stylenet(materials: Materials) -> list[Phase]:
+    model, examples = materials.model, materials.examples
+    weights = named_variables(model)
+    is_new = np.ones(materials.blueprint.vocabulary_size, np.float32)
+    is_new[examples.words[examples.of_style(_FACTUAL)]] = 0
+    is_new[START] = 0
+    masks = {"words": is_new[:, None], "head/kernel": is_new, "head/bias": is_new}
+    masks = masks if materials.config.learn_style_words else {}
+
+    own = {style: f"lstm/s/{style}" for style in materials.other_styles}
+    shared = {name: weight for name, weight in weights.items() if name not in own.values()}
+    tasks = {_FACTUAL: materials.style_task("factual", model, _FACTUAL, shared)}
+    for style, name in own.items():
+        trained = {each: weights[each] for each in (name, *masks)}
+        tasks[style] = materials.style_task(f"style_{style}", model, style, trained, masks)
+    return [Phase("Training", materials.alternate(tasks), list(tasks), wants_style=True)]
+
+
+def _nic(materials: Materials, model: CaptionModel | None = None) -> list[Phase]:
+    task = materials.style_task("factual", model or materials.model, _FACTUAL)
+    turns = [(task, materials.steps(_FACTUAL, materials.config.epochs))]
+    return [Phase("Training on captions", turns, [_FACTUAL])]
+
+
+def _fine_tuned(materials: Materials) -> list[Phase]:
+    """NIC, then a copy of it trained on each style: with photos for nic_ft, else without."""
+    members = materials.model.members
+    phases = _nic(materials, members[_FACTUAL])
+    for style in materials.other_styles:
+        task = materials.style_task(f"style_{style}", members[style], style)
+        turns = [(task, materials.steps(style, materials.config.text_epochs))]
+        begin = partial(_copy, members[_FACTUAL], members[style])
+        phases.append(Phase(f"Fine-tuning style {style}", turns, [style], True, begin=begin))
+    return phases
+
+
+def _multitask(materials: Materials) -> list[Phase]:
+    """For each style, one LSTM that alternates between captions and that style's text."""
+    members = materials.model.members
+    phases = _nic(materials, members[_FACTUAL])
+    for style in materials.other_styles:
+        tasks = {
+            each: materials.style_task(f"style_{style}_{kind}", members[style], each)
+            for each, kind in ((_FACTUAL, "captions"), (style, "text"))
+        }
+        phases.append(Phase(f"Training style {style}", materials.alternate(tasks), [style], True))
+    return phases
+
+
+def _copy(source: CaptionModel, target: CaptionModel) -> None:
+    target.set_weights(source.get_weights())
+
+
+_METHODS: Mapping[str, Callable[[Materials], list[Phase]]] = {
+    "mscap": _mscap,
+    "stylenet": _stylenet,
+    "nic": _nic,
+    "nic_ft": _fine_tuned,
+    "finetuned": _fine_tuned,
+    "multitask": _multitask,
+}
+
+
+def build_phases(materials: Materials) -> list[Phase]:
+    """Makes the method's optimizers and any networks beyond the captioning model."""
+    return [phase for phase in _METHODS[materials.config.method](materials) if phase.steps]

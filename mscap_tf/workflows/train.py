@@ -1,0 +1,165 @@
+"""The `train` command's job: from files to a model folder."""
+
+import contextlib
+import dataclasses
+import hashlib
+import logging
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from mscap_tf.data.corpus import load_corpus
+from mscap_tf.data.records import Corpus
+from mscap_tf.decoding.rules import Rules
+from mscap_tf.inference.writer import Writer
+from mscap_tf.models.base import CaptionModel
+from mscap_tf.models.registry import build_model
+from mscap_tf.pipelines.examples import NO_PHOTO, Examples
+from mscap_tf.storage import run_folder
+from mscap_tf.storage.manifest import Manifest, read_manifest
+from mscap_tf.storage.model_folder import load_weights
+from mscap_tf.support.errors import InputError
+from mscap_tf.training.config import METHODS
+from mscap_tf.training.distribution import Cluster, join_cluster
+from mscap_tf.training.loop import Trainer
+from mscap_tf.training.methods import Materials, build_phases
+from mscap_tf.workflows.config import TrainConfig
+from mscap_tf.workflows.photo_features import photo_features
+from mscap_tf.workflows.training_text import TrainingSentences
+from mscap_tf.workflows.validation import Validation
+
+_log = logging.getLogger(__name__)
+
+_PHOTOS_FOR_STATISTICS = 4096
+
+
+def summarize(config: TrainConfig) -> str:
+    """Returns the summary of the data, without encoding a photo or writing to the model folder."""
+    corpus = load_corpus(config.data)
+    sentences = TrainingSentences(corpus, config.method, config.decoding.max_length)
+    photos = _photos(corpus)
+    if config.photos.features:
+        return sentences.summary(photo_features(photos, config.photos)[0])
+    return sentences.summary({photo for photo, path in photos.items() if path})
+
+
+def train(config: TrainConfig) -> int:
+    """Trains to the end, or resumes. Returns the number of photos that could not be used."""
+    folder = Path(config.run.model_dir).expanduser()
+    run_folder.check_same_run(folder, _settings(config))
+    if config.selection.init_from:
+        read_manifest(Path(config.selection.init_from).expanduser())
+    cluster = join_cluster(config.run.distribute)
+    _check_batches(config, cluster)
+    corpus = load_corpus(config.data)
+    with run_folder.exclusive_use(folder) if cluster.is_chief else contextlib.nullcontext():
+        sentences = TrainingSentences(corpus, config.method, config.decoding.max_length)
+        features, problems = photo_features(_photos(corpus), config.photos)
+        _log.info("%s", sentences.summary(features))
+        examples = sentences.examples(features)
+        identity = _settings(config) | {
+            "training sentences (digest)": sentences.digest(features),
+            "photo features (digest)": _features_digest(examples),
+        }
+        run_folder.check_same_run(folder, identity)
+        if cluster.is_chief:
+            run_folder.record_run(folder, identity)
+
+        manifest = Manifest(
+            architecture=METHODS[config.method.method],
+            config=config.model,
+            decoding=config.decoding,
+            encoder=config.photos.encoder,
+            feature_size=features.feature_size,
+            styles=sentences.styles,
+            words=sentences.vocabulary.words,
+            data=_data_flags(config),
+        )
+        keras.utils.set_random_seed(config.method.seed)
+        keras.config.set_dtype_policy(config.run.precision)
+        try:
+            with cluster.strategy.scope():
+                model = _first_model(manifest, examples, config.selection.init_from)
+                rules = Rules.of(sentences.vocabulary)
+                phases = build_phases(
+                    Materials(
+                        model, manifest.blueprint, examples, rules, config.method, config.joint
+                    )
+                )
+        finally:
+            keras.config.set_dtype_policy("float32")
+        trainer = Trainer(model, manifest, phases, config.method, config.run, cluster)
+        if trainer.step:
+            _log.info("Resuming from step %d.", trainer.step)
+        writer = Writer(manifest, model)
+        validation = Validation(corpus, writer, features, config.selection.validation_photos)
+        try:
+            trainer.train(validation, config.selection.validations)
+        except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
+            raise InputError(
+                f"{folder}: a worker was lost: start them all again to resume"
+            ) from error
+    return len(problems)
+
+
+def _photos(corpus: Corpus) -> dict[str, Path | None]:
+    return {**corpus.train.photos, **corpus.held_out["val"].photos}
+
+
+def _check_batches(config: TrainConfig, cluster: Cluster) -> None:
+    replicas = cluster.strategy.num_replicas_in_sync
+    for name in ("batch_size", "text_batch_size"):
+        if (size := getattr(config.method, name)) % replicas:
+            raise InputError(f"{name} is {size}, which {replicas} replicas cannot share evenly")
+
+
+def _first_model(manifest: Manifest, examples: Examples, init_from: str) -> CaptionModel:
+    model = build_model(manifest.blueprint)
+    if not init_from:
+        rows = _photo_rows(examples)
+        model.adapt(examples.features.take(rows[:: 1 + len(rows) // _PHOTOS_FOR_STATISTICS]))
+        return model
+    folder = Path(init_from).expanduser()
+    source = read_manifest(folder)
+    for name in ("words", "encoder"):
+        if getattr(source, name) != getattr(manifest, name):
+            raise InputError(f"{folder}: cannot start this run: the two differ in their {name}")
+    # One NIC starts every member of a model that has one for each style.
+    for part in getattr(model, "members", [model]) if source.architecture == "nic" else [model]:
+        load_weights(folder, part)
+    return model
+
+
+def _photo_rows(examples: Examples) -> np.ndarray:
+    return np.unique(examples.photos[examples.photos != NO_PHOTO])
+
+
+def _features_digest(examples: Examples) -> str:
+    digest, rows = hashlib.sha256(), _photo_rows(examples)
+    for start in range(0, len(rows), _PHOTOS_FOR_STATISTICS):
+        digest.update(examples.features.take(rows[start : start + _PHOTOS_FOR_STATISTICS]).data)
+    return digest.hexdigest()
+
+
+def _settings(config: TrainConfig) -> dict[str, Any]:
+    """The flags that decide the weights. Paths may change, as digests stand for what they hold."""
+    parts = (config.model, config.method, config.joint, config.decoding, config.selection)
+    settings = {name: value for part in parts for name, value in vars(part).items()}
+    return settings | {"encoder": config.photos.encoder, "init_from": bool(settings["init_from"])}
+
+
+def _data_flags(config: TrainConfig) -> dict[str, Any]:
+    """The data flags, with paths that hold wherever `evaluate` is run from."""
+
+    def absolute(path: str | Path) -> str:
+        return str(Path(path).expanduser().absolute()) if path else ""
+
+    data = config.data
+    return dataclasses.asdict(data) | {
+        **{name: absolute(getattr(data, name)) for name in ("data_dir", "captions", "images")},
+        "style_text": [f"{style}={absolute(file)}" for style, file in data.style_files()],
+        "features": [absolute(file) for file in config.photos.features],
+    }

@@ -1,0 +1,96 @@
+"""A corpus's training sentences as tokens: the vocabulary, a summary, and the examples."""
+
+import hashlib
+import json
+from collections.abc import Container
+
+from mscap_tf.data.records import FACTUAL, Caption, Corpus
+from mscap_tf.data.tokenizer import tokenize
+from mscap_tf.data.vocabulary import UNKNOWN, Vocabulary
+from mscap_tf.evaluation.tables import Table
+from mscap_tf.pipelines.examples import NO_PHOTO, Examples
+from mscap_tf.support.errors import InputError
+from mscap_tf.training.config import MethodConfig
+from mscap_tf.vision.features import FeatureTable
+
+_COLUMNS = ("style", "sentences", "no words", "photo missing", "cut short", "unknown words")
+
+
+class TrainingSentences:
+    """Attributes:
+    vocabulary: From the training text alone.
+    styles: Those of the corpus that the method learns.
+    """
+
+    def __init__(self, corpus: Corpus, method: MethodConfig, max_length: int) -> None:
+        self._corpus, self._max_length = corpus, max_length
+        self._paired_styles = {FACTUAL, *(corpus.styles if method.method == "nic_ft" else ())}
+        self.styles = corpus.styles[:1] if method.method == "nic" else corpus.styles
+        captions = [*corpus.train.captions, *corpus.style_text]
+        tokenized = list(zip(captions, tokenize([each.text for each in captions]), strict=True))
+        # NIC's vocabulary has the styled words too, so that it can be fine-tuned on them.
+        self.vocabulary = Vocabulary.build(
+            (tokens for caption, tokens in tokenized if caption.style == FACTUAL),
+            (tokens for caption, tokens in tokenized if caption.style != FACTUAL),
+            method.min_word_count,
+            method.keep_styled_words,
+        )
+        if not self.vocabulary.words:
+            raise InputError(f"no word occurs {method.min_word_count} times: lower min_word_count")
+        self._sentences = [
+            (caption, self.vocabulary.encode(tokens))
+            for caption, tokens in tokenized
+            if caption.style in self.styles
+        ]
+
+    def summary(self, photos: Container[str]) -> str:
+        """Counts what is learned from and what is not, given the photos that can be used."""
+        rows = [list(_COLUMNS)]
+        for style in self.styles:
+            own = [(caption, ids) for caption, ids in self._sentences if caption.style == style]
+            counts = (
+                len(own),
+                sum(not ids for _, ids in own),
+                sum(self._lacks_photo(caption, photos) for caption, _ in own),
+                sum(len(ids) > self._max_length for _, ids in own),
+            )
+            unknown = sum(ids.count(UNKNOWN) for _, ids in own) / (sum(len(i) for _, i in own) or 1)
+            rows.append([style, *(f"{count:,}" for count in counts), f"{unknown:.1%}"])
+        splits = {"training": self._corpus.train, "validation": self._corpus.held_out["val"]}
+        found = [
+            f"{sum(photo in photos for photo in split.photos):,} of {len(split.photos):,} {name}"
+            for name, split in splits.items()
+        ]
+        title = (
+            f"Found {' and '.join(found)} photos. {len(self.vocabulary.words):,} words are known."
+        )
+        return str(Table(title, rows))
+
+    def examples(self, features: FeatureTable) -> Examples:
+        kept = self._usable(features)
+        for style in self.styles:
+            if not any(caption.style == style for caption, _ in kept):
+                need = "with a photo" if style in self._paired_styles else "with words"
+                raise InputError(f"the style {style!r} has no training sentence {need}")
+        return Examples(
+            [ids[: self._max_length] for _, ids in kept],
+            [self.styles.index(caption.style) for caption, _ in kept],
+            [
+                features.row_of(str(each.photo_id))
+                if each.style in self._paired_styles
+                else NO_PHOTO
+                for each, _ in kept
+            ],
+            features,
+        )
+
+    def digest(self, photos: Container[str]) -> str:
+        """Changes with any sentence, pairing or word that training would see."""
+        rows = [(each.style, each.photo_id, ids) for each, ids in self._usable(photos)]
+        return hashlib.sha256(json.dumps([self.vocabulary.words, rows]).encode()).hexdigest()
+
+    def _usable(self, photos: Container[str]) -> list[tuple[Caption, list[int]]]:
+        return [(c, ids) for c, ids in self._sentences if ids and not self._lacks_photo(c, photos)]
+
+    def _lacks_photo(self, caption: Caption, photos: Container[str]) -> bool:
+        return caption.style in self._paired_styles and caption.photo_id not in photos
