@@ -7,6 +7,8 @@ import tensorflow as tf
 
 from mscap_tf.layers.linear import matmul
 
+Tensors = list[tf.Tensor]
+
 
 def unroll(
     update: Callable[[tf.Tensor, tf.Tensor, Any], Any],
@@ -28,30 +30,46 @@ def unroll(
         dtype: The precision of the matrix products.
     """
 
+    def advance(current: tf.Tensor, recurrent: tf.Tensor, previous: Tensors) -> Tensors:
+        return tf.nest.flatten(update(current, recurrent, tf.nest.pack_sequence_as(state, previous)))
+
     @tf.custom_gradient
-    def run(inputs: tf.Tensor, kernel: tf.Tensor, *initial: tf.Tensor) -> tuple[Any, Any]:
-        frozen = tf.stop_gradient(tf.cast(kernel, dtype))
+    def run(inputs: tf.Tensor, kernel: tf.Tensor, *initial: tf.Tensor) -> tuple[Tensors, Any]:
+        # Cut off from any tape around this call, which would keep every step's workings.
+        inputs, kernel, *first = map(tf.stop_gradient, (inputs, tf.cast(kernel, dtype), *initial))
 
-        def step(previous: Any, current: tuple[tf.Tensor, tf.Tensor]) -> Any:
-            recurrent = matmul(tf.nest.flatten(previous)[0], frozen, dtype)
-            return update(current[0], recurrent + current[1], previous)
+        def forward(carried: tuple[Tensors, tf.Tensor], current: tf.Tensor) -> Any:
+            recurrent = matmul(carried[0][0], kernel, dtype)
+            return advance(current, recurrent, carried[0]), recurrent
 
-        probe = tf.zeros_like(inputs)  # Its gradient is that of each step's `hidden @ kernel`.
-        sources = [inputs, probe, *initial]
-        with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch(sources)
-            first = tf.nest.pack_sequence_as(state, initial)
-            states = tf.nest.flatten(tf.scan(step, (inputs, probe), first, parallel_iterations=1))
+        states, products = tf.scan(forward, inputs, (first, inputs[0]), parallel_iterations=1)
 
-        def backward(*upstream: tf.Tensor) -> list[tf.Tensor]:
-            dense = [tf.convert_to_tensor(gradient) for gradient in upstream]
-            d_inputs, d_recurrent, *d_initial = tape.gradient(states, sources, dense)
-            hidden = tf.concat([initial[0][None], states[0][:-1]], axis=0)
-            hidden = tf.reshape(hidden, [-1, kernel.shape[0]])
-            d_recurrent = tf.reshape(d_recurrent, [-1, kernel.shape[1]])
-            return [d_inputs, matmul(hidden, d_recurrent, dtype, transpose_a=True), *d_initial]
+        def gradient(*upstream: tf.Tensor) -> Tensors:
+            before = [tf.concat([a[None], b[:-1]], 0) for a, b in zip(first, states, strict=True)]
 
-        return states, backward
+            def backward(carried: tuple[Tensors, Any, Any], saved: Any) -> Any:
+                *sources, from_above = saved
+                with tf.GradientTape(watch_accessed_variables=False) as tape:
+                    tape.watch(sources)
+                    after = advance(*sources)
+                d_after = [a + b for a, b in zip(carried[0], from_above, strict=True)]
+                d_input, d_recurrent, d_before = tape.gradient(after, sources, d_after, "zero")
+                d_before[0] += matmul(d_recurrent, kernel, dtype, transpose_b=True)
+                return d_before, d_input, d_recurrent
+
+            d_states, d_inputs, d_products = tf.scan(
+                backward,
+                (inputs, products, before, [tf.convert_to_tensor(each) for each in upstream]),
+                ([tf.zeros_like(each) for each in first], inputs[0], inputs[0]),
+                parallel_iterations=1,
+                reverse=True,
+            )
+            hidden = tf.reshape(before[0], [-1, kernel.shape[0]])
+            d_products = tf.reshape(d_products, [-1, kernel.shape[1]])
+            d_kernel = matmul(hidden, d_products, dtype, transpose_a=True)
+            return [d_inputs, d_kernel, *(each[0] for each in d_states)]
+
+        return states, gradient
 
     states = run(inputs, tf.convert_to_tensor(kernel), *tf.nest.flatten(state))
     return tf.nest.pack_sequence_as(state, tf.nest.flatten(states))
