@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.support.errors import InputError
 from mscap_tf.workflows.config import TrainConfig
 
 
@@ -18,10 +17,7 @@ def main(arguments: Sequence[str]) -> int:
         word in each for each in arguments for word in ("-flagfile", "-captions", "-dataset")
     ):
         arguments = ["--flagfile=demo", *arguments]
-    command_line = CommandLine(__doc__, TrainConfig)
-    if extra := command_line.parse(arguments):
-        raise InputError(f"unexpected argument {extra[0]!r}: flags are written --name=value")
-    config = command_line.build(TrainConfig)
+    config = CommandLine(__doc__, TrainConfig).parse_flags(arguments)
 
     runner.load_tensorflow()
     from mscap_tf.workflows import train

@@ -8,7 +8,7 @@ import textwrap
 import typing
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from absl import flags
 
@@ -25,7 +25,7 @@ _EXPERIMENT_FOLDERS = (_PACKAGE / "experiments", _PACKAGE.parent / "experiments"
 _MAX_FLAGFILE_DEPTH = 8
 
 
-class CommandLine:
+class CommandLine(Generic[Config]):
     """One command's flags, kept apart from absl's global ones.
 
     Args:
@@ -33,34 +33,38 @@ class CommandLine:
         config: A dataclass whose fields are flags, or further such dataclasses.
     """
 
-    def __init__(self, about: str, config: type) -> None:
-        self._about, self._config = about, config
+    def __init__(self, about: str | None, config: type[Config]) -> None:
+        self._about, self._config = about or "", config
         self._values = flags.FlagValues()
         self._values.set_gnu_getopt()
         for group in _groups(config):
             for name, kind, default, text in _flags_of(group):
                 _DEFINERS[kind](name, default, text, flag_values=self._values)
 
-    def parse(self, arguments: Sequence[str]) -> list[str]:
-        """Reads the flags, and returns the other arguments. `--help` prints and exits."""
+    def parse(self, arguments: Sequence[str]) -> tuple[Config, list[str]]:
+        """Returns the config and the other arguments. `--help` prints and exits."""
         end = arguments.index("--") if "--" in arguments else len(arguments)
         if {"--help", "-h", "-help"} & set(arguments[:end]):
             print(self.help())
             sys.exit(0)
         try:
-            return self._values(["mscap", *_expand(arguments[:end]), *arguments[end:]])[1:]
+            others = self._values(["mscap", *_expand(arguments[:end]), *arguments[end:]])[1:]
         except flags.Error as error:
             raise InputError(f"{error}".replace("\n", " ")) from error
+        return self._build(self._config), others
 
-    def given(self) -> set[str]:
-        """The names of the flags that were set."""
-        return {name for name in self._values if self._values[name].present}
+    def parse_flags(self, arguments: Sequence[str]) -> Config:
+        """`parse`, for a command that takes nothing but flags."""
+        config, others = self.parse(arguments)
+        if others:
+            raise InputError(f"unexpected argument {others[0]!r}: flags are written --name=value")
+        return config
 
-    def build(self, config: type[Config]) -> Config:
+    def _build(self, config: type) -> Any:
         values = {}
         for name, kind in typing.get_type_hints(config).items():
             if dataclasses.is_dataclass(kind):
-                values[name] = self.build(typing.cast(type, kind))
+                values[name] = self._build(typing.cast(type, kind))
             elif typing.get_origin(kind) is tuple:
                 items = self._values[name].value or []
                 if name in _COMMA_SEPARATED:

@@ -53,5 +53,5 @@ class DataConfig:
             check_style_name(name)
             if name.lower() == FACTUAL:
                 raise InputError(f"style_text is {entry!r}: {FACTUAL} is the captions' own style")
-            files.append((name, Path(file).expanduser()))
+            files.append((name.lower(), Path(file).expanduser()))
         return files

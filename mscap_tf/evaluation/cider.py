@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from mscap_tf.evaluation.words import Words, ngrams
+from mscap_tf.evaluation.words import Words, ngrams, split_words
 
 ORDERS = (1, 2, 3, 4)
 LENGTH_SIGMA = 6.0
@@ -34,6 +34,12 @@ class Cider:
             photo_id: [self._weigh(words) for words in sentences]
             for photo_id, sentences in references.items()
         }
+
+    @classmethod
+    def of_texts(cls, references: Mapping[str, Sequence[str]]) -> "Cider":
+        """Uses this package's tokenizer, and so needs no Java."""
+        words = iter(split_words(text for texts in references.values() for text in texts))
+        return cls({photo: [next(words) for _ in texts] for photo, texts in references.items()})
 
     def score(self, captions: Mapping[str, Words]) -> dict[str, float]:
         """Returns the score of each photo that has both a caption and references."""

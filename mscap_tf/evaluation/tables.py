@@ -41,8 +41,7 @@ def format_table(metrics: Mapping[str, Any]) -> str:
     return "\n\n".join([heading, *map(str, metric_tables(metrics)), notes]).rstrip()
 
 
-def format_comparison(comparison: Mapping[str, Any]) -> str:
-    """Returns what `compare_style_accuracy` found as aligned text."""
+def _comparison_table(comparison: Mapping[str, Any]) -> Table:
     keys = ("better", "baseline", "difference", "interval")
     rows = [
         [judge, *(format_cell(result[key]) for key in keys), f"{result['p']:.4f}"]
@@ -50,7 +49,7 @@ def format_comparison(comparison: Mapping[str, Any]) -> str:
     ]
     title = f"Mean cls2 of {', '.join(comparison['styles'])} on {comparison['photos']} photos"
     headings = ["judge", "captions", "baseline", "difference", "95% interval", "p"]
-    return str(Table(title, [headings, *rows]))
+    return Table(title, [headings, *rows])
 
 
 def metric_tables(metrics: Mapping[str, Any]) -> Iterator[Table]:
@@ -70,6 +69,8 @@ def metric_tables(metrics: Mapping[str, Any]) -> Iterator[Table]:
         ]
         headings = ["", "cls5", *(f"cls2 {style}" for style in styles)]
         yield Table("Judges' accuracy on held-out text", [headings, *accuracies])
+    if "comparison" in metrics:
+        yield _comparison_table(metrics["comparison"])
 
 
 def _table(title: str, rows: Mapping[str, Any], headings: Mapping[str, str]) -> Table:

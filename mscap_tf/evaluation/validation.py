@@ -25,8 +25,7 @@ class ValidationScorer:
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
         references = references_by_photo(held_out_split(corpus, SPLIT), FACTUAL)
-        words = iter(split_words(text for texts in references.values() for text in texts))
-        self._content = Cider({id_: [next(words) for _ in x] for id_, x in references.items()})
+        self._content = Cider.of_texts(references)
         text = TrainingText.of(corpus)
         self._repetition = Repetition(text.by_style[FACTUAL])
         self._probe = _StyleProbe(text)

@@ -31,7 +31,9 @@ def unroll(
     """
 
     def advance(current: tf.Tensor, recurrent: tf.Tensor, previous: Tensors) -> Tensors:
-        return tf.nest.flatten(update(current, recurrent, tf.nest.pack_sequence_as(state, previous)))
+        return tf.nest.flatten(
+            update(current, recurrent, tf.nest.pack_sequence_as(state, previous))
+        )
 
     @tf.custom_gradient
     def run(inputs: tf.Tensor, kernel: tf.Tensor, *initial: tf.Tensor) -> tuple[Tensors, Any]:

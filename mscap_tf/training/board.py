@@ -9,6 +9,7 @@ from statistics import fmean
 
 import numpy as np
 import tensorflow as tf
+from PIL import Image
 
 STEPS_PER_POINT = 20
 _MARKUP = re.compile(r"[^\w ,.]|_")
@@ -46,14 +47,14 @@ class Board:
         self._writer.flush()
 
     def sample(
-        self, step: int, number: int, photo: np.ndarray | None, captions: Mapping[str, str]
+        self, step: int, number: int, photo: Image.Image | None, captions: Mapping[str, str]
     ) -> None:
-        """Shows a photo, uint8 [H, W, 3], under the same name as its caption in each style."""
+        """Shows a photo under the same name as its caption in each style."""
         rows = [[_literal(style), _literal(text)] for style, text in captions.items()]
         with self._writer.as_default(step):
             tf.summary.text(f"samples/{number}/captions", rows)
             if photo is not None:
-                tf.summary.image(f"samples/{number}/photo", photo[None])
+                tf.summary.image(f"samples/{number}/photo", np.asarray(photo)[None])
 
     def close(self) -> None:
         self._writer.close()

@@ -11,17 +11,31 @@ from mscap_tf.vision.encoders import encoder_fingerprint, load_encoder
 from mscap_tf.vision.features import FeatureTable
 from mscap_tf.vision.store import FORMAT_VERSION, FeatureStore
 
+_PHOTOS_PER_WRITE = 64
+
 
 def cached_features(
     encoder_name: str, photos: Mapping[str, Path]
 ) -> tuple[FeatureTable, list[InputError]]:
     """Returns the features of photos or clips by id, and an error for each that is left out."""
     fingerprint = encoder_fingerprint(encoder_name)
-    store = FeatureStore(cache_dir() / "features" / f"v{FORMAT_VERSION}" / fingerprint)
+    folder = cache_dir() / "features" / f"v{FORMAT_VERSION}" / fingerprint
+    try:
+        return _fill(FeatureStore(folder), encoder_name, photos)
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot be written: {error.strerror}. MSCAP_CACHE can name another folder."
+        ) from error
+
+
+def _fill(
+    store: FeatureStore, encoder_name: str, photos: Mapping[str, Path]
+) -> tuple[FeatureTable, list[InputError]]:
     keys, errors = {}, []
     for photo_id, path in photos.items():
         try:
-            keys[photo_id] = hashlib.sha256(path.read_bytes()).digest()
+            with path.open("rb") as file:
+                keys[photo_id] = hashlib.file_digest(file, "sha256").digest()
         except OSError as error:
             errors.append(InputError(f"{path}: cannot be read: {error.strerror}"))
     if missing := [photo_id for photo_id, key in keys.items() if key not in store]:
@@ -37,7 +51,7 @@ def cached_features(
                     del keys[photo_id]
                 else:
                     fresh[keys[photo_id]] = result
-                if len(fresh) == 64:
+                if len(fresh) == _PHOTOS_PER_WRITE:
                     store.add(fresh)
                     fresh = {}
         store.add(fresh)

@@ -23,10 +23,13 @@ def checkpoint_folder(address: str) -> Path:
     cached = [huggingface_hub.try_to_load_from_cache(repository, f) for f in CHECKPOINT_FILES]
     if all(isinstance(path, str) for path in cached):
         return Path(str(cached[0])).parent
-    size = huggingface_hub.hf_hub_download(repository, WEIGHTS_FILE, dry_run=True).file_size
-    _log.warning("Downloading the encoder %s (%.0f MB), once.", address, size / 1e6)
     try:
+        size = huggingface_hub.hf_hub_download(repository, WEIGHTS_FILE, dry_run=True).file_size
+        _log.info("Downloading the encoder %s (%.0f MB), once.", address, size / 1e6)
         paths = [huggingface_hub.hf_hub_download(repository, f) for f in CHECKPOINT_FILES]
-    except OSError as error:
-        raise InputError(f"{address}: cannot be downloaded") from error
+    except Exception as error:  # The hub's client passes on its HTTP library's errors too.
+        raise InputError(
+            f"{address}: cannot be downloaded ({type(error).__name__}). Put its "
+            f"{' and '.join(CHECKPOINT_FILES)} in a folder, and give that as the encoder."
+        ) from error
     return Path(paths[0]).parent

@@ -24,7 +24,6 @@ PRETRAINED = {
     "resnet50": "hf://timm/resnet50.a1_in1k",
     "resnet101": "hf://timm/resnet101.a1_in1k",
     "resnet152": "hf://timm/resnet152.a1_in1k",
-    "siglip": "hf://google/siglip-base-patch16-224",
 }
 
 PREPROCESSING_VERSION = 1

@@ -7,14 +7,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import tensorflow as tf
-from PIL import Image
 
 from mscap_tf.support.errors import InputError
+from mscap_tf.vision.clips import read_frames
 from mscap_tf.vision.encoders import Encoder
-from mscap_tf.vision.photos import read_photo
+from mscap_tf.vision.photos import Source
 from mscap_tf.vision.resizing import resize_photo
-
-Source = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
 BATCH_SIZE = 8
 _READ_AHEAD = 2 * BATCH_SIZE
@@ -52,7 +50,7 @@ def _decode_ahead(sources: Iterable[Source], size: int) -> Iterator[_Decoded]:
 def _decode(source: Source, size: int) -> _Decoded:
     try:
         with tf.device("CPU"):
-            return np.stack([resize_photo(read_photo(source), size)])
+            return np.stack([resize_photo(frame, size) for frame in read_frames(source)])
     except InputError as error:
         return error
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from mscap_tf.support.errors import InputError
 from mscap_tf.vision.checkpoints import CONFIG_FILE
 
 
@@ -35,8 +36,15 @@ def load_network(folder: Path) -> Network:
     """A timm classifier without its head: the mean of its last feature map."""
     import keras_hub
 
-    settings = json.loads((folder / CONFIG_FILE).read_bytes())["pretrained_cfg"]
-    backbone = keras_hub.models.Backbone.from_preset(str(folder), dtype="float32")
+    try:
+        # keras-hub takes a config with this key for timm's, and so imports nothing that it names.
+        config = json.loads((folder / CONFIG_FILE).read_bytes())
+        settings = config["pretrained_cfg"]
+        if "class_name" in config or "resnet" not in config["architecture"]:
+            raise ValueError("another architecture")
+        backbone = keras_hub.models.Backbone.from_preset(str(folder), dtype="float32")
+    except Exception as error:  # keras-hub and safetensors each have their own.
+        raise InputError(f"{folder}: is damaged, or is not a ResNet in timm's layout") from error
 
     def encode(pixels: tf.Tensor) -> tf.Tensor:
         scaled = (pixels / 255 - settings["mean"]) / settings["std"]

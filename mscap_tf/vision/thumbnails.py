@@ -1,16 +1,33 @@
 """Small pictures of photos and clips, for pages and TensorBoard."""
 
+import base64
+import io
 from pathlib import Path
 
 from PIL import Image
 
-from mscap_tf.vision.photos import read_photo
+from mscap_tf.support.errors import InputError
+from mscap_tf.vision.clips import read_frames
 
 SIDE = 320
 
 
-def thumbnail(path: Path) -> Image.Image:
-    """Returns the upright photo, no larger than `SIDE` either way."""
-    image = Image.fromarray(read_photo(path))
+def thumbnail(path: Path | None) -> Image.Image | None:
+    """Returns the upright photo or a clip's early frame, or None if there is none to be had."""
+    if path is None:
+        return None
+    try:
+        image = Image.fromarray(next(read_frames(path)))
+    except InputError:  # Whoever needed the photo itself has said why.
+        return None
     image.thumbnail((SIDE, SIDE))
     return image
+
+
+def thumbnail_address(path: Path | None) -> str:
+    """Returns the thumbnail as a `data:` address, or an empty string."""
+    if (image := thumbnail(path)) is None:
+        return ""
+    content = io.BytesIO()
+    image.save(content, "JPEG", quality=80)
+    return "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()

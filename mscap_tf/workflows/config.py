@@ -1,11 +1,12 @@
 """Everything that the `train` command is told."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mscap_tf.data.config import DataConfig
 from mscap_tf.decoding.config import DecodingConfig
 from mscap_tf.models.config import ModelConfig
+from mscap_tf.support.errors import InputError
 from mscap_tf.support.settings import check_range
 from mscap_tf.training.config import JointConfig, MethodConfig, RunConfig
 from mscap_tf.vision.encoders import check_encoder_name
@@ -16,7 +17,7 @@ class PhotoConfig:
     """How photos become features.
 
     Attributes:
-        encoder: resnet18, resnet50, resnet101, resnet152, siglip, pixels (for the demo), an
+        encoder: resnet18, resnet50, resnet101, resnet152, pixels (for the demo), an
             hf:// address, or a folder with config.json and model.safetensors.
         features: An .npz with `ids` and `features`, used in place of the photos. May be repeated.
     """
@@ -25,7 +26,8 @@ class PhotoConfig:
     features: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        check_encoder_name(self.encoder)
+        if not self.features:  # Features may come from a network that this package lacks.
+            check_encoder_name(self.encoder)
 
 
 @dataclass(frozen=True)
@@ -56,3 +58,78 @@ class TrainConfig:
     joint: JointConfig = field(default_factory=JointConfig)
     decoding: DecodingConfig = field(default_factory=DecodingConfig)
     selection: SelectionConfig = field(default_factory=SelectionConfig)
+
+
+@dataclass(frozen=True)
+class SearchOverrides:
+    """How words are chosen, where not as the model says.
+
+    Attributes:
+        beam_size: How many unfinished captions beam search keeps.
+        length_penalty: 0 favours short captions, and 1 is neutral.
+    """
+
+    beam_size: int | None = None
+    length_penalty: float | None = None
+
+    def __post_init__(self) -> None:
+        self.applied_to(DecodingConfig())
+
+    def applied_to(self, config: DecodingConfig) -> DecodingConfig:
+        return replace(config, **{k: value for k, value in vars(self).items() if value is not None})
+
+
+@dataclass(frozen=True)
+class ReferenceConfig:
+    """The data to score against. With a model, what is not given is as it was in training.
+
+    Attributes:
+        dataset: demo, flickr8k or coco. Without a model, flickr8k.
+        data_dir: The folder of the public data sets.
+        references: Your own file of photos and their human captions, as given to `train`.
+        images: The folder of the photos that it names.
+        style_text: NAME=FILE, a style's sentences, for the judges and perplexity.
+        styles: The styles that the judges choose among, besides factual.
+        features: An .npz with `ids` and `features`, used in place of the photos.
+        download: Whether to download a public data set that is missing.
+    """
+
+    dataset: str = ""
+    data_dir: str = ""
+    references: str = ""
+    images: str = ""
+    style_text: tuple[str, ...] = ()
+    styles: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    download: bool = True
+
+
+@dataclass(frozen=True)
+class EvaluateConfig:
+    """What to score.
+
+    Attributes:
+        model_dir: The model, which captions the split's photos in each of its styles.
+        captions: Or a file of captions made by any tool: rows of id, style and caption.
+        style: The style of that file's captions, if it names none.
+        split: val or test. The public data also has other_val, other_test, flickr8k_test and
+            senticap_test, where their photos are present.
+        baseline: Another captions file, to compare style accuracy with by a paired bootstrap.
+        output_dir: Where metrics.json, captions.jsonl and report.html go. By default
+            MODEL_DIR/eval/SPLIT, and for a captions file nowhere.
+        quick: Leaves out METEOR, the report, and the rows for human and plain captions.
+    """
+
+    model_dir: str = ""
+    captions: str = ""
+    style: str = "factual"
+    split: str = "test"
+    baseline: str = ""
+    output_dir: str = ""
+    quick: bool = False
+    reference: ReferenceConfig = field(default_factory=ReferenceConfig)
+    search: SearchOverrides = field(default_factory=SearchOverrides)
+
+    def __post_init__(self) -> None:
+        if bool(self.model_dir) == bool(self.captions):
+            raise InputError("give either --model_dir or --captions, to say what to score")

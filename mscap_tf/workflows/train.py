@@ -38,7 +38,7 @@ _PHOTOS_FOR_STATISTICS = 4096
 
 def summarize(config: TrainConfig) -> str:
     """Returns the summary of the data, without encoding a photo or writing to the model folder."""
-    corpus = load_corpus(config.data)
+    corpus = load_corpus(config.data, need_photos=not config.photos.features)
     sentences = TrainingSentences(corpus, config.method, config.decoding.max_length)
     photos = _photos(corpus)
     if config.photos.features:
@@ -54,7 +54,7 @@ def train(config: TrainConfig) -> int:
         read_manifest(Path(config.selection.init_from).expanduser())
     cluster = join_cluster(config.run.distribute)
     _check_batches(config, cluster)
-    corpus = load_corpus(config.data)
+    corpus = load_corpus(config.data, need_photos=not config.photos.features)
     with run_folder.exclusive_use(folder) if cluster.is_chief else contextlib.nullcontext():
         sentences = TrainingSentences(corpus, config.method, config.decoding.max_length)
         features, problems = photo_features(_photos(corpus), config.photos)

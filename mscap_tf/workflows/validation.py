@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -32,7 +31,7 @@ class Validation:
         if not self._photos:
             raise InputError("none of the validation photos can be used")
         self._features = features.take(np.array([features.row_of(each) for each in self._photos]))
-        self._thumbnails = [_thumbnail(paths[photo]) for photo in self._photos[:SAMPLES]]
+        self._thumbnails = [thumbnail(paths[photo]) for photo in self._photos[:SAMPLES]]
         self._writer = writer
         self._scorer = ValidationScorer(corpus)
 
@@ -84,10 +83,3 @@ def _describe(scores: Mapping[str, float], texts: Mapping[str, Sequence[str]]) -
         figures = ", ".join(f"{name} {scores[f'{name}/{style}']:.0f}" for name in names)
         lines.append(f"  {style} ({figures}): {own[0]}")
     return "\n".join(lines)
-
-
-def _thumbnail(path: Path | None) -> np.ndarray | None:
-    try:
-        return np.asarray(thumbnail(path)) if path else None
-    except InputError:  # A features file can stand in for a broken photo.
-        return None

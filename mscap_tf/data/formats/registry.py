@@ -1,30 +1,44 @@
-"""Reads a caption file of any known layout."""
+"""Reads a caption file of any known layout, going by its content and not its name."""
 
+import logging
+import re
 from pathlib import Path
 
+from mscap_tf.data.formats.delimited import split_rows
 from mscap_tf.data.formats.entry import Entry
+from mscap_tf.data.formats.json_layouts import json_entries
+from mscap_tf.data.formats.spreadsheet import is_workbook, read_sheets
+from mscap_tf.data.formats.table import table_entries
 from mscap_tf.data.json_files import parse_json
-from mscap_tf.data.text_files import read_lines, read_text, tidy
+from mscap_tf.data.text_files import decode_text, read_bytes
+from mscap_tf.support.errors import InputError
+
+_log = logging.getLogger(__name__)
+
+_JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"])')
 
 
 def read_entries(path: Path) -> list[Entry]:
-    """Returns the captions of a Flickr8k, COCO or SentiCap file."""
-    if path.suffix == ".txt":
-        rows = (line.partition(" ") for line in read_lines(path))
-        return [Entry(name.rpartition("#")[0], text) for name, _, text in rows]
-    [(_, document)] = parse_json(read_text(path), path)
-    if "annotations" in document:
-        names = {image["id"]: image["file_name"] for image in document["images"]}
-        return [
-            Entry(names[row["image_id"]], tidy(row["caption"])) for row in document["annotations"]
-        ]
-    return [
-        Entry(
-            image["filename"],
-            tidy(row["raw"]),
-            ("negative", "positive")[row["sentiment"]],
-            image["split"],
+    """Returns at least one entry."""
+    data = read_bytes(path)
+    if is_workbook(data):
+        entries = _workbook_entries(data, path)
+    elif _JSON_START.match(text := decode_text(data, path)) or path.suffix.lower() == ".json":
+        entries = json_entries(parse_json(text, path), path)
+    else:
+        entries = table_entries(*split_rows(text, path), str(path)) or []
+    if not entries:
+        raise InputError(
+            f"{path}: has no captions: it needs rows of a photo and a caption, "
+            "under a header such as image,caption"
         )
-        for image in document["images"]
-        for row in image["sentences"]
-    ]
+    return entries
+
+
+def _workbook_entries(data: bytes, path: Path) -> list[Entry]:
+    entries = []
+    for name, rows in read_sheets(data, path).items():
+        if (own := table_entries(rows, "", f"{path}: sheet {name}")) is None:
+            _log.warning("%s: sheet %s has no table of captions", path, name)
+        entries += own or []
+    return entries

@@ -39,7 +39,7 @@ def coco_corpus(store: Store, styles: tuple[str, ...]) -> Corpus:
     senticap = coco.load_senticap(store, styles)
     train, rest = (coco.load_captions(store, part) for part in ("train2017", "val2017"))
     for part, archive in coco.PHOTOS.items():
-        store.fetch(archive, part, part.replace("2017", "2014"))
+        store.photos(archive, part, part.replace("2017", "2014"))
     files = coco.photo_files(store)
 
     # COCO 2017 moved most of SentiCap's test photos into its training set.

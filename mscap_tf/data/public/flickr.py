@@ -39,7 +39,7 @@ def load_splits(store: Store, styles: Collection[str]) -> dict[str, Split]:
         if style in styles:
             captions += _styled_sentences(store, style)
 
-    folder = store.fetch(PHOTOS, "Flicker8k_Dataset", "Flickr8k_Dataset", "Images", "images")
+    folder = store.photos(PHOTOS, "Flicker8k_Dataset", "Flickr8k_Dataset", "Images", "images")
     files = {path.name: path for path in folder.glob("*.jpg")} if folder else {}
     cut = len(train) - max(1, len(train) // _VAL_SHARE)
     lists = {"train": train[:cut], "val": train[cut:], "test": dev}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from mscap_tf.data.public.download import download_and_unpack
 from mscap_tf.support.errors import InputError
 
 
@@ -16,23 +17,30 @@ class Archive:
 
 @dataclass(frozen=True)
 class Store:
-    """The data folder, and whether what it lacks may be downloaded."""
+    """The data folder, whether what it lacks may be downloaded, and whether photos are needed."""
 
     root: Path
     download: bool
+    need_photos: bool = True
 
     def find(self, archive: Archive, *places: str) -> Path | None:
         """Returns the first of the places that exists under the archive's folder."""
         paths = (self.root / archive.folder / place for place in places)
         return next((path for path in paths if path.exists()), None)
 
-    def fetch(self, archive: Archive, *places: str) -> Path | None:
-        """Like `find`."""
-        return self.find(archive, *places)
-
     def require(self, archive: Archive, *places: str) -> Path:
-        """Like `fetch`, for a file that nothing can stand in for."""
-        if path := self.fetch(archive, *places):
-            return path
+        """Like `find`, but downloads the archive if need be, or says what to put where."""
         folder = self.root / archive.folder
-        raise InputError(f"{folder / places[0]}: is missing: unpack {archive.url} into {folder}")
+        cause = "is missing"
+        if self.download and not self.find(archive, *places):
+            try:
+                download_and_unpack(archive.url, folder)
+            except InputError as error:
+                cause = f"is missing, and {error}"
+        if path := self.find(archive, *places):
+            return path
+        raise InputError(f"{folder / places[0]}: {cause}. Unpack {archive.url} into {folder}")
+
+    def photos(self, archive: Archive, *places: str) -> Path | None:
+        """`require` for a folder of photos, which a features file can stand in for."""
+        return (self.require if self.need_photos else self.find)(archive, *places)

@@ -1,0 +1,48 @@
+"""The cells of an .xlsx workbook."""
+
+import io
+import warnings
+import zipfile
+from pathlib import Path
+
+from mscap_tf.data import limits
+from mscap_tf.data.formats.delimited import Row
+from mscap_tf.support.errors import InputError
+
+
+def is_workbook(data: bytes) -> bool:
+    return data.startswith(b"PK\x03\x04")
+
+
+def read_sheets(data: bytes, path: Path) -> dict[str, list[Row]]:
+    """Returns the rows of each visible sheet that has any. A formula gives its saved value."""
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > limits.MAX_FILE_BYTES:
+                raise InputError(
+                    f"{path}: unpacks to over the limit of {limits.MAX_FILE_BYTES:,} bytes"
+                )
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            sheets: dict[str, list[Row]] = {}
+            cell_count = 0
+            for sheet in (each for each in book.worksheets if each.sheet_state == "visible"):
+                sheet.reset_dimensions()  # Some programs write wrong ones.
+                for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
+                    cell_count += 1 + len(values)
+                    if cell_count > limits.MAX_ITEMS:
+                        raise InputError(
+                            f"{path}: has over the limit of {limits.MAX_ITEMS:,} cells"
+                        )
+                    if any(value is not None for value in values):
+                        cells = ["" if value is None else str(value) for value in values]
+                        sheets.setdefault(sheet.title, []).append(Row(line, cells))
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its XML and zip readers raise.
+        raise InputError(
+            f"{path}: is damaged or is not an .xlsx workbook: save it as CSV"
+        ) from error
+    return sheets

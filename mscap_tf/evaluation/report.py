@@ -1,0 +1,42 @@
+"""A page of scores, with each photo beside its captions and references."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from mscap_tf.data.records import FACTUAL, Caption, Split
+from mscap_tf.evaluation.alignment import references_by_photo
+from mscap_tf.evaluation.cider import Cider
+from mscap_tf.evaluation.tables import metric_tables
+from mscap_tf.evaluation.words import split_words
+from mscap_tf.support.files import write_text
+from mscap_tf.support.pages import render
+from mscap_tf.vision.thumbnails import thumbnail_address
+
+
+def write_report(
+    path: Path, metrics: Mapping[str, Any], captions: Sequence[Caption], split: Split
+) -> None:
+    content = Cider.of_texts(references_by_photo(split, FACTUAL))
+    rows: dict[str, list[tuple[str, str, float]]] = defaultdict(list)
+    for caption, words in zip(captions, split_words(c.text for c in captions), strict=True):
+        photo = str(caption.photo_id)
+        rows[photo].append(
+            (caption.style, caption.text, content.score({photo: words}).get(photo, 0))
+        )
+    references = defaultdict(list)
+    for reference in split.captions:
+        references[reference.photo_id].append(reference)
+    photos = (
+        {
+            "name": photo,
+            "image": thumbnail_address(split.photos[photo]),
+            "captions": rows[photo],
+            "references": references[photo],
+        }
+        for photo in sorted(rows, key=lambda each: fmean(score for *_, score in rows[each]))
+    )
+    page = render("report.html", metrics=metrics, tables=metric_tables(metrics), photos=photos)
+    write_text(path, "".join(page))
