@@ -8,12 +8,12 @@ from pathlib import Path
 from mscap_tf.support.errors import InputError
 
 PHOTO_SUFFIXES = frozenset(
-    [".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif", ".heic", ".heif", ".hif"]
+    ".jpg .jpeg .jpe .jfif .png .webp .gif .bmp .tif .tiff .avif .heic .heif .hif".split()
 )
-CLIP_SUFFIXES = frozenset([".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".3gp", ".mts", ".flv"])
+CLIP_SUFFIXES = frozenset(".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .wmv .3gp .mts .flv".split())
 MEDIA_SUFFIXES = PHOTO_SUFFIXES | CLIP_SUFFIXES
 
-_LITTER_FOLDERS = frozenset(["__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"])
+_LITTER_FOLDERS = frozenset("__MACOSX @eaDir $RECYCLE.BIN System Volume Information".split())
 _SIGNATURES = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....(?:WEBP|AVI )|....ftyp(?:hei[cx]|mif1|avif)",
     re.DOTALL,

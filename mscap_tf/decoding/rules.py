@@ -15,7 +15,8 @@ IMPOSSIBLE = -1e9
 """The log-probability of what is ruled out. It is finite, so that sums stay comparable."""
 
 _UNFINISHED = frozenset(
-    ["a", "an", "the", "and", "or", "but", "with", "of", "in", "at", "to", "for", "from", "into", "onto", "as", "by", "while", "his", "their", "its", "my", "your", "is", "are", "was", "were", "that", "who", "very", "near", ",", ";", ":", "-", "&", "'s"]
+    "a an the and or but with of in at to for from into onto as by while his their its my "
+    "your is are was were that who very near , ; : - & 's".split()
 )
 
 

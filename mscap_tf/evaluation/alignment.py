@@ -54,5 +54,5 @@ def references_by_photo(split: Split, style: str) -> dict[str, list[str]]:
     references: dict[str, list[str]] = {}
     for caption in split.captions:
         if caption.style == style and caption.photo_id in split.photos:
-            references.setdefault(caption.photo_id, []).append(caption.text)
+            references.setdefault(str(caption.photo_id), []).append(caption.text)
     return references

@@ -36,7 +36,7 @@ class ValidationScorer:
         The captions may cover only some photos. CIDEr's word weights come from the whole split,
         so a small sample is on the same scale as a large one.
         """
-        scores = {}
+        scores: dict[str, float] = {}
         for style, texts in captions_by_style(captions, self._corpus, SPLIT).items():
             sentences = split_words(texts.values())
             content = self._content.score(dict(zip(texts, sentences, strict=True)))

@@ -25,7 +25,7 @@ def checkpoint_folder(address: str) -> Path:
         return Path(str(cached[0])).parent
     try:
         size = huggingface_hub.hf_hub_download(repository, WEIGHTS_FILE, dry_run=True).file_size
-        _log.info("Downloading the encoder %s (%.0f MB), once.", address, size / 1e6)
+        _log.info("Downloading the encoder %s (%.0f MB), once.", address, (size or 0) / 1e6)
         paths = [huggingface_hub.hf_hub_download(repository, f) for f in CHECKPOINT_FILES]
     except Exception as error:  # The hub's client passes on its HTTP library's errors too.
         raise InputError(

@@ -25,13 +25,9 @@ def read_frames(source: Source) -> Iterator[np.ndarray]:
     try:
         yield read_photo(source)
     except NotAPhoto as not_a_photo:
-        file = (
-            io.BytesIO(source)
-            if isinstance(source, bytes)
-            else Path(source_name(source)).open("rb")
-        )
-        with file:
-            yield from _clip_frames(file, source_name(source), not_a_photo)
+        name = source_name(source)
+        with io.BytesIO(source) if isinstance(source, bytes) else Path(name).open("rb") as file:
+            yield from _clip_frames(file, name, not_a_photo)
 
 
 def _clip_frames(file: BinaryIO, name: str, unknown: InputError) -> Iterator[np.ndarray]:

@@ -39,12 +39,16 @@ class FeatureTable:
         """Returns the index of `photo_id` in `ids`; `KeyError` if it is not there."""
         return self._rows[photo_id]
 
+    def of(self, photo_ids: Sequence[str]) -> np.ndarray:
+        """Returns float32 [len(photo_ids), F]."""
+        return self.take(np.array([self._rows[photo_id] for photo_id in photo_ids]))
+
     def take(self, rows: np.ndarray) -> np.ndarray:
         """Returns float32 [len(rows), F]."""
         features = np.empty((len(rows), self.feature_size), ROW_TYPE)
         # Unlike a memory map, positioned reads leave no pages charged to this process.
         offsets = self._offsets[np.asarray(rows, np.intp)].tolist()
         for vector, offset in zip(features, offsets, strict=True):
-            if os.preadv(self._descriptor, [vector], offset) != vector.nbytes:
+            if os.preadv(self._descriptor, [vector.data], offset) != vector.nbytes:
                 raise OSError("the stored features were cut short while in use")
         return features

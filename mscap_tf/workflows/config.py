@@ -1,15 +1,18 @@
-"""Everything that the `train` command is told."""
+"""What each command is told. Nothing here needs TensorFlow."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from mscap_tf.data.config import DataConfig
 from mscap_tf.decoding.config import DecodingConfig
+from mscap_tf.inference.controls import Controls, SearchOverrides
 from mscap_tf.models.config import ModelConfig
 from mscap_tf.support.errors import InputError
-from mscap_tf.support.settings import check_range
+from mscap_tf.support.settings import check_choice, check_range
 from mscap_tf.training.config import JointConfig, MethodConfig, RunConfig
 from mscap_tf.vision.encoders import check_encoder_name
+from mscap_tf.workflows.caption_formats import FORMATS
 
 
 @dataclass(frozen=True)
@@ -58,25 +61,6 @@ class TrainConfig:
     joint: JointConfig = field(default_factory=JointConfig)
     decoding: DecodingConfig = field(default_factory=DecodingConfig)
     selection: SelectionConfig = field(default_factory=SelectionConfig)
-
-
-@dataclass(frozen=True)
-class SearchOverrides:
-    """How words are chosen, where not as the model says.
-
-    Attributes:
-        beam_size: How many unfinished captions beam search keeps.
-        length_penalty: 0 favours short captions, and 1 is neutral.
-    """
-
-    beam_size: int | None = None
-    length_penalty: float | None = None
-
-    def __post_init__(self) -> None:
-        self.applied_to(DecodingConfig())
-
-    def applied_to(self, config: DecodingConfig) -> DecodingConfig:
-        return replace(config, **{k: value for k, value in vars(self).items() if value is not None})
 
 
 @dataclass(frozen=True)
@@ -133,3 +117,29 @@ class EvaluateConfig:
     def __post_init__(self) -> None:
         if bool(self.model_dir) == bool(self.captions):
             raise InputError("give either --model_dir or --captions, to say what to score")
+
+
+@dataclass(frozen=True)
+class CaptionConfig:
+    """The model and the output.
+
+    Attributes:
+        model_dir: The model folder.
+        format: text, jsonl, csv or html. By default, as the output's extension says, or text.
+        output: A file to write, in place of standard output. If the command is stopped, running it
+            again goes on from there.
+    """
+
+    model_dir: str = RunConfig.model_dir
+    format: str = ""
+    output: str = ""
+    controls: Controls = field(default_factory=Controls)
+
+    def __post_init__(self) -> None:
+        if self.format:
+            check_choice(self, "format", FORMATS)
+
+    @property
+    def output_format(self) -> str:
+        extension = Path(self.output).suffix[1:].lower()
+        return self.format or (extension if extension in FORMATS else "text")

@@ -75,11 +75,10 @@ def _write_captions(
 ) -> tuple[list[Caption], list[str]]:
     manifest, model = load_model(model_dir)
     table, problems = photo_features(split.photos, PhotoConfig(manifest.encoder, features))
-    writer = Writer(manifest, model, config.search.applied_to(manifest.decoding))
     photos = [photo for photo in split.photos if photo in table]
-    return writer.caption_table(
-        table, photos, [s for s in manifest.styles if s in styles]
-    ), problems
+    known = [style for style in manifest.styles if style in styles]
+    decoding = config.search.applied_to(manifest.decoding)
+    return Writer(manifest, model).caption_table(table, photos, known, decoding), problems
 
 
 def _rounded(value: Any) -> Any:

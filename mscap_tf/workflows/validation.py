@@ -30,7 +30,7 @@ class Validation:
         self._photos = [photo for photo in paths if photo in features][:count]
         if not self._photos:
             raise InputError("none of the validation photos can be used")
-        self._features = features.take(np.array([features.row_of(each) for each in self._photos]))
+        self._features = features.of(self._photos)
         self._thumbnails = [thumbnail(paths[photo]) for photo in self._photos[:SAMPLES]]
         self._writer = writer
         self._scorer = ValidationScorer(corpus)
@@ -40,7 +40,7 @@ class Validation:
         texts, gates = {}, {}
         for number in phase.styles:
             style, numbers = writer.manifest.styles[number], np.full(len(features), number)
-            words = writer.words(features, numbers)
+            words = writer.search(features, numbers)[:, 0]
             texts[style] = [writer.text(row) for row in words]
             few = [rows[:_GATE_PHOTOS] for rows in (features, numbers, words)]
             if (gate := writer.gates(*few)) is not None:
@@ -61,7 +61,7 @@ class Validation:
 
 
 def merit(scores: Mapping[str, float], styles: Sequence[str], wants_style: bool) -> float:
-    """The mean content over styles. With `wants_style`, plain captions and tics count against it."""
+    """The mean content over styles. With `wants_style`, plainness and tics count against it."""
 
     def of(style: str) -> float:
         if not wants_style or style == FACTUAL:

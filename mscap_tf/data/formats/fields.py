@@ -17,7 +17,9 @@ MEDIA_NAME = re.compile(
 
 # Best first: a table may have both a file name and an id.
 _PHOTO_NAMES = tuple(
-    ["path", "filepath", "imagepath", "imgpath", "photopath", "filename", "imagefile", "imagefilename", "imagename", "imgname", "photoname", "file", "image", "img", "photo", "picture", "video", "clip", "imageid", "imgid", "photoid", "videoid", "name", "id"]
+    "path filepath imagepath imgpath photopath filename imagefile imagefilename imagename "
+    "imgname photoname file image img photo picture video clip imageid imgid photoid videoid "
+    "name id".split()
 )
 _CAPTION_NAME = re.compile(
     r"(?:image|photo)?(?:caption|sentence|description|text|comment|alttext|alt|raw)s?(?:text)?\d*"

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,8 +15,9 @@ from mscap_tf.evaluation.judges.judge import Judge
 from mscap_tf.evaluation.judges.logistic import LogisticJudge
 from mscap_tf.evaluation.judges.textcnn import TextCnnJudge
 from mscap_tf.evaluation.words import TrainingText, Words
+from mscap_tf.storage.arrays import read_arrays, write_arrays
 from mscap_tf.support.errors import InputError
-from mscap_tf.support.files import atomic_write, cache_dir
+from mscap_tf.support.files import cache_dir
 
 _log = logging.getLogger(__name__)
 
@@ -88,17 +88,15 @@ def _hold_out(sentences: Sequence[Words]) -> tuple[list[Words], list[Words]]:
 def _load_or_train(kind: type[Judge], classes: Sequence[Sequence[Words]], path: Path) -> Judge:
     if path.exists():
         try:
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-                weights = dict(archive)
+            weights = read_arrays(path)
             return kind(json.loads(weights.pop("vocabulary").tobytes()), weights)
-        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
-            _log.warning("%s is damaged (%s): training this judge again", path, error)
+        except (InputError, KeyError, ValueError) as error:
+            _log.warning("%s; training this judge again", error)
     _log.info("Training the %s judge, once for this text", path.stem)
     judge = kind.train(classes)
     vocabulary = np.frombuffer(json.dumps(judge.vocabulary).encode(), np.uint8)
     try:
-        with atomic_write(path) as file:
-            np.savez(file, allow_pickle=False, vocabulary=vocabulary, **judge.weights)
+        write_arrays(path, {"vocabulary": vocabulary, **judge.weights})
     except InputError as error:
         _log.warning("%s; the judge will be trained again next time", error)
     return judge

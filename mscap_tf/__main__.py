@@ -1,0 +1,34 @@
+"""Usage: mscap COMMAND [flags]
+
+  caption    Caption photos, clips or folders.
+  train      Train a model, or resume its training.
+  evaluate   Score a model or a file of captions.
+
+`mscap COMMAND --help` lists a command's flags.
+"""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+from mscap_tf.cli import runner
+from mscap_tf.support.errors import InputError
+
+_COMMANDS = ("caption", "train", "evaluate")
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    if not arguments or arguments[0] in ("-h", "--help", "help"):
+        print(__doc__, end="")
+        return 0
+    if arguments[0] not in _COMMANDS:
+        raise InputError(f"unknown command {arguments[0]!r}: choose from {', '.join(_COMMANDS)}")
+    return importlib.import_module(f"mscap_tf.{arguments[0]}").main(arguments[1:])
+
+
+def main() -> int:
+    return runner.run(_dispatch)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

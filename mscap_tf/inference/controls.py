@@ -1,0 +1,47 @@
+"""What a caller can ask of a model's captions."""
+
+from dataclasses import dataclass, replace
+
+from mscap_tf.decoding.config import MAX_BEAM_SIZE, DecodingConfig
+from mscap_tf.support.settings import check_range
+
+
+@dataclass(frozen=True)
+class SearchOverrides:
+    """Beam search, where not as the model says.
+
+    Attributes:
+        beam_size: How many unfinished captions beam search keeps.
+        length_penalty: 0 favours short captions, and 1 is neutral.
+    """
+
+    beam_size: int | None = None
+    length_penalty: float | None = None
+
+    def __post_init__(self) -> None:
+        self.applied_to(DecodingConfig())
+
+    def applied_to(self, config: DecodingConfig) -> DecodingConfig:
+        return replace(config, **{k: value for k, value in vars(self).items() if value is not None})
+
+
+@dataclass(frozen=True)
+class Controls:
+    """Which captions to write.
+
+    Attributes:
+        style: The styles, separated by commas. By default, all that the model has.
+        num_captions: How many captions to write in each style.
+        temperature: Above 0, words are sampled at this temperature in place of beam search.
+        seed: Decides what is sampled.
+    """
+
+    style: tuple[str, ...] = ()
+    num_captions: int = 1
+    temperature: float = 0.0
+    seed: int = 0
+    search: SearchOverrides = SearchOverrides()
+
+    def __post_init__(self) -> None:
+        check_range(self, 1, MAX_BEAM_SIZE, "num_captions")
+        check_range(self, 0, 10, "temperature")

@@ -1,0 +1,83 @@
+"""Tiny models and data, with weights random enough to show any slip."""
+
+import tempfile
+
+import numpy as np
+import tensorflow as tf
+
+from mscap_tf.data.vocabulary import PAD, Vocabulary
+from mscap_tf.decoding.rules import Rules
+from mscap_tf.models.config import Blueprint, ModelConfig
+from mscap_tf.models.registry import build_model
+from mscap_tf.pipelines.examples import NO_PHOTO, Examples
+from mscap_tf.training.config import METHODS, JointConfig, MethodConfig
+from mscap_tf.training.methods import Materials
+from mscap_tf.vision.features import FeatureTable
+
+VOCABULARY = Vocabulary("dog cat runs sits red blue a with love ugly".split())
+STYLES, FEATURES = 3, 5
+
+
+def blueprint(architecture, **changes):
+    config = ModelConfig(word_size=6, style_size=3, units=7, factors=4, **changes)
+    return Blueprint(architecture, config, len(VOCABULARY), STYLES, FEATURES)
+
+
+def randomize(layer, seed=0):
+    random = np.random.default_rng(seed)
+    for weight in layer.weights:
+        weight.assign(random.normal(0, 0.5, weight.shape) + (weight.name == "scale") * 3)
+    return layer
+
+
+def model(architecture, **changes):
+    return randomize(build_model(blueprint(architecture, **changes)))
+
+
+def feature_table(features):
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.write(features.astype("<f4").tobytes())
+    file.flush()
+    count = len(features)
+    return FeatureTable([str(row) for row in range(count)], features.shape[1], file, range(count))
+
+
+def examples(count=60, paired_styles=(0,)):
+    """Only the styled sentences use the last two words."""
+    random = np.random.default_rng(1)
+    styles = np.arange(count) % STYLES
+    sentences = [
+        random.integers(4, len(VOCABULARY) - 2 * (style == 0), random.integers(1, 8)).tolist()
+        for style in styles
+    ]
+    photos = np.where(np.isin(styles, paired_styles), np.arange(count), NO_PHOTO)
+    return Examples(sentences, styles, photos, feature_table(random.normal(size=(count, FEATURES))))
+
+
+def tensors(batch):
+    return tf.nest.map_structure(tf.constant, batch)
+
+
+def sentences(batch):
+    return [row[row != PAD] for row in np.asarray(batch.words)]
+
+
+def time_major(rows):
+    """Lays per-sentence results out as teacher forcing does."""
+    return np.array([row[t] for t in range(max(map(len, rows))) for row in rows if t < len(row)])
+
+
+def materials(method="mscap", joint=None, **changes):
+    settings = {"batch_size": 6, "text_batch_size": 6, "epochs": 1, "dropout": 0.0} | changes
+    return Materials(
+        model(METHODS[method]),
+        blueprint(METHODS[method]),
+        examples(),
+        Rules.of(VOCABULARY),
+        MethodConfig(method=method, **settings),
+        JointConfig(translator_units=5, rollout_length=6, **joint or {}),
+    )
+
+
+def batches(task, number=0):
+    return {name: tensors(stream.batch(number)) for name, stream in task.streams.items()}

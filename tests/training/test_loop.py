@@ -1,0 +1,146 @@
+import errno
+import os
+import signal
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from mscap_tf.decoding.config import DecodingConfig
+from mscap_tf.storage.arrays import read_arrays
+from mscap_tf.storage.manifest import Manifest
+from mscap_tf.support.errors import InputError
+from mscap_tf.training.config import RunConfig
+from mscap_tf.training.distribution import Cluster
+from mscap_tf.training.interrupts import Interrupted
+from mscap_tf.training.loop import Trainer
+from mscap_tf.training.methods import build_phases
+from tests import oracles, tiny
+
+
+def trainer_for(folder, method="stylenet", joint=None, **changes):
+    """StyleNet has 24 steps here, in turns of 4."""
+    tf.keras.utils.set_random_seed(0)
+    materials = tiny.materials(method, joint, **{"epochs": 2, "dropout": 0.3} | changes)
+    sizes = materials.blueprint
+    manifest = Manifest(
+        sizes.architecture,
+        sizes.config,
+        DecodingConfig(),
+        "pixels",
+        5,
+        ("factual", "a", "b"),
+        tiny.VOCABULARY.words,
+    )
+    run = RunConfig(model_dir=str(folder), checkpoint_seconds=0)
+    cluster = Cluster(tf.distribute.get_strategy())
+    phases = build_phases(materials)
+    return Trainer(
+        materials.model, manifest, phases, materials.config, run, cluster
+    ), materials.model
+
+
+def latest_is_best(phase, step, board):
+    return step
+
+
+def stop_at(last_step, number=signal.SIGTERM):
+    def validate(phase, step, board):
+        if step == last_step:
+            os.kill(os.getpid(), number)
+        return step
+
+    return validate
+
+
+def assert_same_files(first, second, pattern):
+    ours, theirs = (read_arrays(max(folder.glob(pattern))) for folder in (first, second))
+    np.testing.assert_equal(ours, theirs)
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    trainer_for(folder)[0].train(latest_is_best, 24)
+    return folder
+
+
+def test_mscap_resumes_in_every_phase_to_the_same_state_with_one_trace_a_task(tmp_path):
+    joint = {
+        "warm_up_steps": 2,
+        "joint_steps": 4,
+        "critic_updates": 2,
+        "likelihood_weight": 1,
+        "gumbel_scale": 1,
+    }
+    whole, _ = trainer_for(tmp_path / "whole", "mscap", joint, epochs=1)
+    whole.train(latest_is_best, 7)
+    assert [step.experimental_get_tracing_count() for step in whole.compiled_steps.values()] == [
+        1
+    ] * 3
+
+    for step, number in ((3, signal.SIGINT), (11, signal.SIGTERM)):
+        with pytest.raises(Interrupted, match=f"Stopped at step {step}"):
+            trainer_for(tmp_path / "broken", "mscap", joint, epochs=1)[0].train(
+                stop_at(step, number), 7
+            )
+    trainer_for(tmp_path / "broken", "mscap", joint, epochs=1)[0].train(latest_is_best, 7)
+    for pattern in ("weights.npz", "pretrained/weights.npz", "checkpoints/*"):
+        assert_same_files(tmp_path / "whole", tmp_path / "broken", pattern)
+
+
+def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(tmp_path, unbroken, caplog):
+    with pytest.raises(Interrupted):
+        trainer_for(tmp_path)[0].train(stop_at(6), 24)
+    newest = tmp_path / "checkpoints" / "step-000000006.npz"
+    content = bytearray(newest.read_bytes())
+    start = content.index(read_arrays(newest)["model/words"].tobytes())
+    content[start] ^= 1
+    newest.write_bytes(content)
+
+    trainer, _ = trainer_for(tmp_path)
+    assert trainer.step == 5
+    assert f"{newest}: is damaged" in caplog.text
+    trainer.train(latest_is_best, 24)
+    assert_same_files(tmp_path, unbroken, "weights.npz")
+
+
+def test_a_full_disk_stops_the_run_with_its_last_checkpoint_whole(tmp_path, unbroken, monkeypatch):
+    def no_space(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def fill_the_disk(phase, step, board):
+        if step == 10:
+            monkeypatch.setattr(os, "fsync", no_space)
+        return step
+
+    with pytest.raises(InputError, match="cannot be written: No space left"):
+        trainer_for(tmp_path)[0].train(fill_the_disk, 24)
+    monkeypatch.undo()
+    assert not list(tmp_path.rglob("*.partial"))
+    trainer, _ = trainer_for(tmp_path)
+    assert trainer.step == 9
+    trainer.train(latest_is_best, 24)
+    assert_same_files(tmp_path, unbroken, "weights.npz")
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_is_never_saved(tmp_path):
+    trainer, _ = trainer_for(tmp_path, "nic", learning_rate=1e38)
+    with pytest.raises(InputError, match=r"became (nan|inf) at step \d"):
+        trainer.train(latest_is_best, 8)
+    for path in tmp_path.rglob("*.npz"):
+        assert all(np.isfinite(array).all() for array in read_arrays(path).values())
+
+
+def test_the_model_that_is_kept_is_the_best_on_validation(tmp_path):
+    trainer, model = trainer_for(tmp_path, "nic")
+    seen = {}
+
+    def validate(phase, step, board):
+        seen[step] = oracles.weights_of(model)
+        return -abs(step - 4)
+
+    trainer.train(validate, 4)
+    assert list(seen) == [2, 4, 6, 8]
+    np.testing.assert_equal(read_arrays(tmp_path / "weights.npz"), seen[4])
+    assert np.any(seen[4]["words"] != seen[8]["words"])

@@ -1,0 +1,77 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from mscap_tf.layers.noise import Noise
+from mscap_tf.training.methods import build_phases
+from mscap_tf.training.optimizer import Adam
+from tests import oracles, tiny
+
+
+def moved_by(task, model):
+    """Returns the change in each weight that two steps change."""
+    before = oracles.weights_of(model)
+    for number in range(2):
+        task.step(tiny.batches(task, number), Noise((number, 0)), tf.constant(0.0))
+    after = oracles.weights_of(model)
+    return {k: after[k] - before[k] for k in before if np.any(after[k] != before[k])}
+
+
+def test_a_stylenet_style_step_changes_only_that_styles_s():
+    materials = tiny.materials("stylenet", epochs=2)
+    [phase] = build_phases(materials)
+    assert [(task.name, steps) for task, steps in phase.turns] == 2 * [
+        ("factual", 4),
+        ("style_1", 4),
+        ("style_2", 4),
+    ]
+    factual, first, second = (task for task, _ in phase.turns[:3])
+    # In this order, momentum left over from an earlier task would show.
+    shared = moved_by(factual, materials.model)
+    assert {"lstm/s/0", "lstm/u", "words"} <= shared.keys()
+    assert not {"lstm/s/1", "lstm/s/2"} & shared.keys()
+    assert moved_by(first, materials.model).keys() == {"lstm/s/1"}
+    assert moved_by(second, materials.model).keys() == {"lstm/s/2"}
+
+
+def test_learning_style_words_moves_only_the_rows_of_words_that_no_factual_caption_has():
+    materials = tiny.materials("stylenet", learn_style_words=True)
+    moved = moved_by(build_phases(materials)[0].turns[1][0], materials.model)
+    assert moved.keys() == {"lstm/s/1", "words", "head/kernel", "head/bias"}
+    for rows in (moved["words"], moved["head/kernel"].T, moved["head/bias"][:, None]):
+        assert np.flatnonzero(rows.any(axis=1)).tolist() == tiny.VOCABULARY.encode(["love", "ugly"])
+
+
+def test_fine_tuning_starts_from_the_factual_model_and_leaves_the_other_styles_alone():
+    materials = tiny.materials("finetuned")
+    members, phase = materials.model.members, build_phases(materials)[2]
+    phase.begin()
+    np.testing.assert_array_equal(members[2].words, members[0].words)
+    moved = moved_by(phase.turns[0][0], materials.model)
+    assert {name.split("/")[1] for name in moved} == {"2"}
+
+
+def test_multitask_shares_all_but_the_photo_matrix():
+    materials = tiny.materials("multitask")
+    (captions, _), (text, _) = build_phases(materials)[1].turns
+    only_captions = (
+        moved_by(captions, materials.model).keys() - moved_by(text, materials.model).keys()
+    )
+    assert only_captions == {"members/1/photo/project/kernel", "members/1/photo/project/bias"}
+
+
+def test_adam_clips_decays_and_steps_as_its_paper_says():
+    weight = keras.Variable(np.ones(3, np.float32))
+    adam = Adam({"w": weight}, 0.1, clip_norm=2.0, final_rate_share=0.2)
+    expected, m, v = np.ones(3), 0, 0
+    for t, (scale, progress, rate) in enumerate(
+        [(0.1, 0.0, 0.1), (9, 0.5, 0.06), (1, 1.0, 0.02)], 1
+    ):
+        gradient = scale * np.random.default_rng(t).normal(size=3)
+        norm = adam.apply([tf.constant(gradient, tf.float32)], tf.constant(progress))
+        assert float(norm) == pytest.approx(np.linalg.norm(gradient))
+        gradient *= min(1, 2 / np.linalg.norm(gradient))
+        m, v = 0.9 * m + 0.1 * gradient, 0.999 * v + 0.001 * gradient**2
+        expected -= rate * m / (1 - 0.9**t) / np.sqrt(v / (1 - 0.999**t))
+        np.testing.assert_allclose(weight, expected, rtol=1e-4)
