@@ -3,6 +3,7 @@
 So a run resumes without a saved iterator, and workers agree on a batch without talking.
 """
 
+import copy
 import functools
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -62,6 +63,12 @@ class Stream:
         dealt = (number * self.batch_size + np.arange(self.batch_size)) % self._deal_styles
         styles = self._random(2, number).permutation(dealt)[part]
         return batch._replace(styles=styles.astype(np.int32))
+
+    def unbucketed(self) -> "Stream":
+        """The same sentences in randomly drawn batches."""
+        other = copy.copy(self)
+        other._bucket, other._pool = False, functools.lru_cache(2)(other._draw_pool)
+        return other
 
     def _draw_pool(self, pool: int) -> np.ndarray:
         counts = np.diff(np.round(self._bounds * BATCHES_PER_POOL * self.batch_size)).astype(int)

@@ -73,7 +73,7 @@ class JointTask:
         self.name = "warm_up" if warm_up else "joint"
         self.streams = streams
         self.state: Mapping[str, Any] = {} if warm_up else networks.state
-        self._networks, self._rules, self._config, self._warm_up = networks, rules, config, warm_up
+        self.networks, self._rules, self._config, self._warm_up = networks, rules, config, warm_up
         self._embeddings = networks.generator.embeddings
 
     def step(self, batches: Mapping[str, Batch], noise: Noise, progress: tf.Tensor) -> Metrics:
@@ -100,7 +100,7 @@ class JointTask:
 
         # T's own loss is its term of G's, but for a factor that Adam cancels: one pass serves both.
         learners = {"generator": not self._warm_up, "translator": config.translation_weight}
-        optimizers = self._networks.optimizers
+        optimizers = self.networks.optimizers
         variables = {name: optimizers[name].variables for name, on in learners.items() if on}
         gradients = tape.gradient(total, variables) if variables and losses else {}
         if config.classification_weight:
@@ -114,7 +114,7 @@ class JointTask:
 
     def rollout(self, photos: Batch, temperature: tf.Tensor, noise: Noise) -> SoftText:
         """`G(x, s)` as soft words."""
-        generator, config = self._networks.generator, self._config
+        generator, config = self.networks.generator, self._config
         seed = noise.seed()
 
         def adjust(logits: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
@@ -138,7 +138,7 @@ class JointTask:
         self, fake: SoftText, batches: Mapping[str, Batch], noise: Noise
     ) -> dict[str, tf.Tensor]:
         """Returns the terms of Eq. 8 that are on, unweighted."""
-        networks, config, pairs = self._networks, self._config, batches["pairs"]
+        networks, config, pairs = self.networks, self._config, batches["pairs"]
         losses = {}
         if config.adversarial_weight and not self._warm_up:
             losses["adversarial"] = -tf.reduce_mean(networks.critic(*fake))  # Eq. 5
@@ -154,14 +154,14 @@ class JointTask:
         return losses
 
     def _style_loss(self, text: SoftText, styles: tf.Tensor) -> tf.Tensor:
-        logits = self._networks.classifier(*text)
+        logits = self.networks.classifier(*text)
         return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(styles, logits))
 
     def _translation_loss(self, fake: SoftText, pairs: Batch) -> tf.Tensor:
         forcing = TeacherForcing.of(pairs.words)
         style = tf.gather(self._embeddings.styles, pairs.styles)
         previous = tf.gather(self._embeddings.words, forcing.previous)
-        logits = self._networks.translator.logits(fake, style, previous, forcing)
+        logits = self.networks.translator.logits(fake, style, previous, forcing)
         return per_word(forcing.total_loss(logits), pairs, self.streams["pairs"])
 
     def _train_critic(
@@ -171,7 +171,7 @@ class JointTask:
         noise: Noise,
         progress: tf.Tensor,
     ) -> Metrics:
-        critic, optimizer = self._networks.critic, self._networks.optimizers["critic"]
+        critic, optimizer = self.networks.critic, self.networks.optimizers["critic"]
         updates = self.streams["critic_real"].batch_size // self.streams["pairs"].batch_size
         # The generator does not change between these updates, so one rollout serves them all.
         fakes = self.rollout(batches["critic_photos"], temperature, noise)

@@ -30,6 +30,24 @@ Validate = Callable[[Phase, int, Board], float]
 """Scores the model as it is at a step; higher is better."""
 
 
+def step_function(
+    task: Task, strategy: tf.distribute.Strategy, dropout: float
+) -> Callable[[Iterator[Any], tf.Tensor, tf.Tensor], Metrics]:
+    """Returns a function of (batches, seed, progress) that takes one step on every replica."""
+
+    # `run` would otherwise rewrite the Python of every function that the step calls.
+    @tf.autograph.experimental.do_not_convert
+    def on_replica(batches: Any, seed: tf.Tensor, progress: tf.Tensor) -> Metrics:
+        replica = tf.cast(tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int64)
+        return task.step(batches, Noise(seed + tf.stack([replica * 2**32, 0]), dropout), progress)
+
+    def step(batches: Iterator[Any], seed: tf.Tensor, progress: tf.Tensor) -> Metrics:
+        metrics = strategy.run(on_replica, (next(batches), seed, progress))
+        return {name: strategy.reduce("mean", value, None) for name, value in metrics.items()}
+
+    return step
+
+
 @dataclass
 class _Progress:
     """Steps done over all phases, and the best validation score of the current one."""
@@ -56,7 +74,11 @@ class Trainer:
         self._task_steps: Counter[Task] = Counter()
         for task, steps in (turn for phase in phases for turn in phase.turns):
             self._task_steps[task] += steps
-        self.compiled_steps = {task: self._compile(task) for task in self._task_steps}
+        wrap = (lambda step: step) if run.eager else partial(tf.function, autograph=False)
+        self.compiled_steps = {
+            task: wrap(step_function(task, cluster.strategy, method.dropout))
+            for task in self._task_steps
+        }
 
         self._weights = named_variables(model)
         self._best = {
@@ -129,24 +151,6 @@ class Trainer:
                 self._check_finite(metrics)
                 self._progress.step += 1
                 yield task, metrics
-
-    def _compile(self, task: Task) -> Callable[..., Metrics]:
-        strategy = self._cluster.strategy
-
-        def on_replica(batches: Any, seed: tf.Tensor, progress: tf.Tensor) -> Metrics:
-            replica = tf.cast(
-                tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int64
-            )
-            noise = Noise(seed + tf.stack([replica * 2**32, 0]), self._method.dropout)
-            return task.step(batches, noise, progress)
-
-        def step(iterator: Iterator[Any], seed: tf.Tensor, progress: tf.Tensor) -> Metrics:
-            # `run` would otherwise rewrite the Python of every function that the step calls.
-            plain = tf.autograph.experimental.do_not_convert(on_replica)
-            metrics = strategy.run(plain, (next(iterator), seed, progress))
-            return {name: strategy.reduce("mean", value, None) for name, value in metrics.items()}
-
-        return step if self._run.eager else tf.function(step, autograph=False)
 
     def _check_finite(self, metrics: Mapping[str, float]) -> None:
         for name, value in metrics.items():

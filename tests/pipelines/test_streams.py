@@ -10,8 +10,8 @@ from tests import tiny
 EXAMPLES = tiny.examples(360, paired_styles=(0, 1, 2))
 
 
-def stream(groups=((np.arange(360), 1),), seed=0, **options):
-    return Stream(EXAMPLES, groups, 10, (seed, "test"), **options)
+def stream(groups=None, seed=0, **options):
+    return Stream(EXAMPLES, groups or [(np.arange(360), 1)], 10, (seed, "test"), **options)
 
 
 def joined(source, count=BATCHES_PER_POOL * 3):

@@ -1,0 +1,126 @@
+import os
+import pickle
+import textwrap
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mscap_tf.data.detokenizer import detokenize
+from mscap_tf.data.formats.flickrstyle import read_pickled_names
+from mscap_tf.data.style_text import read_style_text
+from mscap_tf.data.text_files import read_lines
+from mscap_tf.data.tokenizer import tokenize
+from mscap_tf.data.vocabulary import END, PAD, UNKNOWN, Vocabulary
+from mscap_tf.support.errors import InputError
+
+SENTENCES = [
+    "The rain came down on the city like it had a grudge against every last one of us.",
+    "Mr. J. Doe owed me 3.5 grand and an explanation!",
+    '"Stop!" she said, but the night had other plans for the both of us.',
+    "Was it the dog?",
+    "It was always the dog, waiting in the alley behind the caf\u00e9 \U0001f436.",
+]
+
+
+def style_text(tmp_path, text):
+    (tmp_path / "style.txt").write_text(text, encoding="utf-8")
+    return read_style_text(tmp_path / "style.txt")
+
+
+@pytest.mark.parametrize("width", [30, 45, 72, 80, 10_000])
+def test_paragraphs_give_their_sentences(tmp_path, width):
+    paragraph = textwrap.fill(" ".join(SENTENCES), width)
+    assert style_text(tmp_path, f"{paragraph}\n\n{paragraph}\n") == 2 * SENTENCES
+
+
+@pytest.mark.parametrize("mark", ["", "- ", "12. "])
+def test_a_sentence_a_line_is_kept_with_or_without_full_stops(tmp_path, mark):
+    for lines in (
+        SENTENCES,
+        ["a sad dog sits", "a sad cat sits", "a sad cow sits"],
+        ["a dog", *SENTENCES],
+    ):
+        assert style_text(tmp_path, "\r\n".join(mark + line for line in lines)) == lines
+
+
+def test_a_style_text_with_no_words_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"style\.txt: has no sentences"):
+        style_text(tmp_path, "\n***\n")
+
+
+def test_stray_bytes_are_reported_and_join_no_words(tmp_path, caplog):
+    (tmp_path / "a.txt").write_bytes(b"caf\xc3\xa9\nlove\xa3\xacand \x93joy\x94")
+    assert tokenize(read_lines(tmp_path / "a.txt")) == [["caf\u00e9"], ["love", ",", "and", "joy"]]
+    assert "a.txt: line 2" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens", "written"),
+    [
+        ("The dog's wet.", "the dog 's wet", "The dog's wet."),
+        ("the  dog \u2019s wet , I think .", "the dog 's wet , i think", "The dog's wet, I think."),
+        (
+            "Isn't a T-shirt 3.5 dollars?",
+            "is n't a t-shirt 3.5 dollars ?",
+            "Isn't a t-shirt 3.5 dollars?",
+        ),
+        (
+            "\u201cCafe\u0301\u201d (\ufb01ne)\U0001f44d\U0001f3fd",
+            "caf\u00e9 fine \U0001f44d\U0001f3fd",
+            "Caf\u00e9 fine \U0001f44d\U0001f3fd.",
+        ),
+        (" . ", "", ""),
+    ],
+)
+def test_text_becomes_tokens_and_is_written_back_as_people_write(text, tokens, written):
+    assert tokenize([text]) == [tokens.split()]
+    assert detokenize(tokens.split()) == written
+
+
+@given(st.lists(st.text(), max_size=5))
+def test_any_text_gives_one_row_of_tokens_without_spaces(texts):
+    rows = tokenize(texts)
+    assert len(rows) == len(texts)
+    assert all(token and " " not in token for row in rows for token in row)
+
+
+@given(
+    st.lists(
+        st.sampled_from(["a", "dog", "dog's", "isn't", "t-shirt", "red,", "3.5", "I"]), min_size=1
+    )
+)
+def test_writing_tokens_out_and_reading_them_again_changes_nothing(words):
+    [tokens] = tokenize([" ".join(words)])
+    assert tokenize([detokenize(tokens)]) == [tokens]
+
+
+def test_vocabulary_rules():
+    factual, styled = [["a", "dog"], ["a", "cat"]], [["a", "lovely", "dog"]]
+    vocabulary = Vocabulary.build(factual, styled, min_count=2)
+    assert vocabulary.words == ("a", "dog")
+    assert vocabulary.encode(["dog", "<end>"]) == [5, UNKNOWN]
+    assert vocabulary.decode([4, PAD, 5, END, 4]) == ["a", "dog"]
+    assert Vocabulary.build(factual, styled, 3, keep_styled_words=True).words == (
+        "a",
+        "dog",
+        "lovely",
+    )
+
+
+@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+def test_a_pickled_list_of_names_is_read(tmp_path, protocol):
+    names = ["a.jpg", "b.jpg", "a.jpg"]
+    (tmp_path / "train.p").write_bytes(pickle.dumps(names, protocol))
+    assert read_pickled_names(tmp_path / "train.p") == names
+
+
+def test_a_pickle_that_would_run_code_is_refused(tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    (tmp_path / "train.p").write_bytes(pickle.dumps([MakesAFolder()]))
+    with pytest.raises(InputError, match="holds more than a list of names"):
+        read_pickled_names(tmp_path / "train.p")
+    assert not (tmp_path / "ran").exists()

@@ -1,0 +1,113 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+from mscap_tf.data.media import find_media
+from mscap_tf.support.errors import InputError
+from mscap_tf.vision import photos
+from mscap_tf.vision.encoders import load_encoder
+from mscap_tf.vision.extraction import encode_media
+from mscap_tf.vision.resizing import resize_photo
+
+COLOURS = np.array([[[200, 30, 30], [30, 200, 30]], [[30, 30, 200], [255, 255, 255]]], np.uint8)
+UPRIGHT = COLOURS.repeat(32, axis=0).repeat(48, axis=1)
+STORED = {
+    1: lambda a: a,
+    2: np.fliplr,
+    3: lambda a: np.rot90(a, 2),
+    4: np.flipud,
+    5: lambda a: a.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
+    8: lambda a: np.rot90(a, -1),
+}
+
+
+def saved(pixels, kind, mode=None, **options):
+    image, content = Image.fromarray(pixels), io.BytesIO()
+    if mode:
+        image = image.quantize() if mode == "P" else image.convert(mode)
+    image.save(content, kind, **options)
+    return content.getvalue()
+
+
+def assert_twins(source, twin=UPRIGHT):
+    ours, theirs = encode_media(load_encoder("pixels"), [source, twin])
+    assert np.abs(ours - theirs).mean() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode", "options"),
+    [
+        ("JPEG", None, {"progressive": True}),
+        ("JPEG", "CMYK", {}),
+        ("PNG", "P", {}),
+        ("GIF", "P", {}),
+        *((kind, None, {}) for kind in ("WEBP", "BMP", "TIFF", "AVIF", "HEIF")),
+    ],
+)
+def test_every_format_gives_its_twins_features_under_any_name(tmp_path, kind, mode, options):
+    path = tmp_path / "\u5199\u771f [1] (copy).JPG"
+    path.write_bytes(saved(UPRIGHT, kind, mode, **options))
+    assert_twins(path)
+
+
+@pytest.mark.parametrize("orientation", STORED)
+@pytest.mark.parametrize("kind", ["JPEG", "TIFF", "WEBP", "AVIF", "HEIF"])
+def test_every_orientation_is_turned_upright(kind, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    assert_twins(saved(STORED[orientation](UPRIGHT), kind, exif=exif.tobytes()))
+
+
+def test_transparent_is_white_and_16_bits_are_scaled():
+    is_white = (UPRIGHT == 255).all(axis=2, keepdims=True)
+    assert_twins(saved(np.dstack([UPRIGHT * ~is_white, 255 * ~is_white]).astype(np.uint8), "PNG"))
+    grey = UPRIGHT[..., 0]
+    assert_twins(saved(grey.astype(np.uint16) * 257, "PNG"), np.dstack([grey] * 3))
+
+
+def test_arrays_images_and_any_size():
+    assert_twins(UPRIGHT / 255)
+    assert_twins(Image.fromarray(UPRIGHT))
+    assert_twins(saved(UPRIGHT.repeat(5, 0).repeat(50, 1), "BMP"))
+    assert_twins(saved(UPRIGHT[:1, :1], "PNG"), UPRIGHT[:9, :9])
+
+
+def test_the_resize_equals_pillows_bicubic_squash():
+    photo = np.random.default_rng(0).integers(60, 200, (90, 130, 3), np.uint8)
+    expected = Image.fromarray(photo).resize((32, 32), Image.Resampling.BICUBIC)
+    np.testing.assert_allclose(resize_photo(photo, 32), expected, atol=1.5)
+
+
+def test_broken_files_are_named_and_the_rest_stay_in_step(tmp_path, monkeypatch):
+    monkeypatch.setattr(photos, "MAX_PIXELS", 10_000)
+    good = saved(UPRIGHT, "JPEG")
+    files = {
+        "is empty": b"",
+        "cut short": good[:-200],
+        "not a photo or clip": b"<html>",
+        "limit of 10,000 pixels": saved(UPRIGHT.repeat(2, 0), "PNG"),
+    }
+    sources = []
+    for index, (cause, content) in enumerate(files.items()):
+        (tmp_path / f"{index}.jpg").write_bytes(content)
+        sources += [tmp_path / f"{index}.jpg", np.full((4, 4, 3), len(cause), np.uint8)]
+    results = list(encode_media(load_encoder("pixels"), sources))
+    for index, cause in enumerate(files):
+        error, features = results[2 * index : 2 * index + 2]
+        assert isinstance(error, InputError)
+        assert f"{index}.jpg: " in str(error) and cause in str(error)
+        np.testing.assert_allclose(features, len(cause) / 127.5 - 1, atol=1e-5)
+
+
+def test_a_folder_is_walked_in_order_past_litter_and_link_loops(tmp_path):
+    wanted = ["a.JPG", "b.mov", "no extension", "sub/c.heic"]
+    for name in [*wanted, "._a.jpg", ".DS_Store", "Thumbs.db", "__MACOSX/a.jpg", "notes.txt"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(saved(UPRIGHT, "JPEG") if name == "no extension" else b"x")
+    (tmp_path / "sub/loop").symlink_to(tmp_path)
+    (tmp_path / "self").symlink_to("self")
+    assert list(find_media(tmp_path)) == [tmp_path / name for name in wanted]
