@@ -6,9 +6,12 @@ runs the small demo experiment. A later flag overrides an earlier one.
 
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
+from mscap_tf.data.corpus import load_corpus
+from mscap_tf.storage.manifest import read_manifest
 from mscap_tf.workflows.config import TrainConfig
 
 
@@ -18,14 +21,18 @@ def main(arguments: Sequence[str]) -> int:
     ):
         arguments = ["--flagfile=demo", *arguments]
     config = CommandLine(__doc__, TrainConfig).parse_flags(arguments)
+    # All that can be read without TensorFlow comes first, so that a wrong path fails at once.
+    if config.selection.init_from:
+        read_manifest(Path(config.selection.init_from).expanduser())
+    corpus = load_corpus(config.data, need_photos=not config.photos.features)
 
     runner.load_tensorflow()
     from mscap_tf.workflows import train
 
     if config.run.dry_run:
-        print(train.summarize(config))
+        print(train.summarize(config, corpus))
         return 0
-    unusable_photos = train.train(config)
+    unusable_photos = train.train(config, corpus)
     print(f"The model is in {config.run.model_dir}")
     return runner.SOME_INPUTS_FAILED if unusable_photos else 0
 

@@ -41,7 +41,7 @@ def check_same_run(folder: Path, identity: Mapping[str, Any]) -> None:
     """Refuses a folder that holds another run's work. `identity` may be a part of the whole."""
     path = folder / RUN_FILE
     if not (any(folder.glob("checkpoints/*.npz")) and path.exists()):
-        if (folder / MANIFEST_FILE).exists() and not path.exists():
+        if (folder / MANIFEST_FILE).exists():
             raise InputError(f"{folder}: already holds a model: choose another model_dir")
         return
     try:

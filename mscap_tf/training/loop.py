@@ -101,6 +101,7 @@ class Trainer:
         try:
             with deferred_signals() as signals:
                 start = 0
+                self._checkpoint_if_due(signals, not self.step)  # It marks the folder as a run's.
                 for phase in self._phases:
                     if self.step < start + phase.steps:
                         for _ in self._run_phase(
@@ -179,13 +180,9 @@ class Trainer:
         if self._cluster.is_chief:
             save_model(folder, self._manifest, self._model)
 
-    def _checkpoint_if_due(self, signals: Sequence[int], phase_ended: bool) -> None:
+    def _checkpoint_if_due(self, signals: Sequence[int], forced: bool) -> None:
         stopping = bool(signals)
-        if (
-            stopping
-            or phase_ended
-            or time.monotonic() - self._saved_at >= self._run.checkpoint_seconds
-        ):
+        if stopping or forced or time.monotonic() - self._saved_at >= self._run.checkpoint_seconds:
             if self._cluster.is_chief:
                 self._checkpoints.save(self.step, vars(self._progress))
             self._saved_at = time.monotonic()

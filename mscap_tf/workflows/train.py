@@ -11,7 +11,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mscap_tf.data.corpus import load_corpus
 from mscap_tf.data.records import Corpus
 from mscap_tf.decoding.rules import Rules
 from mscap_tf.inference.writer import Writer
@@ -36,9 +35,8 @@ _log = logging.getLogger(__name__)
 _PHOTOS_FOR_STATISTICS = 4096
 
 
-def summarize(config: TrainConfig) -> str:
+def summarize(config: TrainConfig, corpus: Corpus) -> str:
     """Returns the summary of the data, without encoding a photo or writing to the model folder."""
-    corpus = load_corpus(config.data, need_photos=not config.photos.features)
     sentences = TrainingSentences(corpus, config.method, config.decoding.max_length)
     photos = _photos(corpus)
     if config.photos.features:
@@ -46,15 +44,12 @@ def summarize(config: TrainConfig) -> str:
     return sentences.summary({photo for photo, path in photos.items() if path})
 
 
-def train(config: TrainConfig) -> int:
+def train(config: TrainConfig, corpus: Corpus) -> int:
     """Trains to the end, or resumes. Returns the number of photos that could not be used."""
     folder = Path(config.run.model_dir).expanduser()
     run_folder.check_same_run(folder, _settings(config))
-    if config.selection.init_from:
-        read_manifest(Path(config.selection.init_from).expanduser())
     cluster = join_cluster(config.run.distribute)
     _check_batches(config, cluster)
-    corpus = load_corpus(config.data, need_photos=not config.photos.features)
     with run_folder.exclusive_use(folder) if cluster.is_chief else contextlib.nullcontext():
         sentences = TrainingSentences(corpus, config.method, config.decoding.max_length)
         features, problems = photo_features(_photos(corpus), config.photos)

@@ -1,0 +1,40 @@
+import logging
+from typing import NamedTuple
+
+import pytest
+
+from mscap_tf import __main__ as mscap
+from mscap_tf.cli import runner
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def command(capfd):
+    """Runs `mscap ARGUMENTS` in this process."""
+
+    def run(*arguments):
+        status = runner.run(mscap._dispatch, list(map(str, arguments)))
+        return Result(status, *capfd.readouterr())
+
+    yield run
+    restore_logging()
+
+
+def restore_logging():
+    logger = logging.getLogger("mscap_tf")
+    logger.handlers, logger.propagate = [], True
+    logger.setLevel(logging.NOTSET)
+
+
+@pytest.fixture(scope="session")
+def demo_model(tmp_path_factory):
+    """What `mscap train` makes when given no flags."""
+    folder = tmp_path_factory.mktemp("demo") / "model"
+    assert runner.run(mscap._dispatch, ["train", f"--model_dir={folder}"]) == 0
+    restore_logging()
+    return folder

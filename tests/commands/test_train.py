@@ -1,0 +1,126 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mscap_tf import Captioner
+from mscap_tf.cli.flags import CommandLine
+from mscap_tf.storage.run_folder import exclusive_use
+from mscap_tf.vision.features_files import write_features_file
+from mscap_tf.workflows.config import TrainConfig
+from tests.clips import write_clip
+
+EXPERIMENTS = sorted((Path(__file__).parents[2] / "experiments").glob("*.flags"))
+SMALL = (
+    "--word_size=8 --units=16 --factors=8 --min_word_count=1 --validations=1 --batch_size=8".split()
+)
+COLOURS = {"red": (220, 0, 0), "green": (0, 220, 0), "blue": (0, 0, 220)}
+
+
+@pytest.fixture
+def own_data(tmp_path):
+    """Flags for a features file, a table with paired poems, and no photos."""
+    names = [f"{n}.jpg" for n in range(12)]
+    write_features_file(tmp_path / "f.npz", names, np.eye(12, dtype=np.float32))
+    rows = [f"{name},{text}" for name in names for text in ("A dog runs,", "O dog of mine,poem")]
+    (tmp_path / "c.csv").write_text("\n".join(["image,caption,style", *rows]))
+    paths = {"captions": "c.csv", "features": "f.npz", "model_dir": "model"}
+    return [*SMALL, "--epochs=2", *(f"--{flag}={tmp_path / name}" for flag, name in paths.items())]
+
+
+@pytest.mark.parametrize("flagfile", EXPERIMENTS, ids=lambda path: path.stem)
+def test_every_experiment_says_what_it_is_and_is_found_by_name(flagfile, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert flagfile.read_text().startswith("# ")
+    assert (
+        CommandLine("", TrainConfig).parse_flags([f"--flagfile={flagfile.stem}"]) != TrainConfig()
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "--epoch=3"], "Did you mean: epochs"),
+        (["train", "--epochs=many"], "--epochs=many"),
+        (["train", "--dropout=nan"], "dropout is nan"),
+        (["train", "--flagfile=mscpa.flags"], "no such flagfile"),
+        (["train", "--encoder=resnet5"], "unknown encoder 'resnet5'"),
+        (
+            ["train", "--dataset=flickr8k", "--data_dir=nowhere"],
+            "nowhere: there is no such data folder",
+        ),
+        (["train", "--captions=nowhere.csv"], "nowhere.csv: cannot be read"),
+        (["train", "--style_text=poems.txt"], "write NAME=FILE"),
+        (["train", "--styles=romantik"], "unknown style 'romantik'"),
+        (["caption", "--model_dir=nowhere", "a.jpg"], "nowhere: is not a model"),
+        (["evaluate"], "give either --model_dir or --captions"),
+        (["caption", "--format=xml"], "choose from text, jsonl, csv, html"),
+        (["trian"], "unknown command"),
+    ],
+)
+def test_a_wrong_flag_fails_with_one_line_before_tensorflow_loads(arguments, message, tmp_path):
+    program = "import sys; sys.modules['tensorflow'] = None; from mscap_tf.__main__ import main; sys.exit(main())"
+    run = subprocess.run(
+        [sys.executable, "-c", program, *arguments], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert (run.returncode, run.stdout, run.stderr.count("\n")) == (2, "", 1)
+    assert message in run.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("method", ["stylenet", "nic_ft", "finetuned", "multitask"])
+def test_each_method_trains_on_own_data_and_is_evaluated_on_it(command, own_data, tmp_path, method):
+    assert command("train", *own_data, f"--method={method}").status == 0
+    assert command("evaluate", own_data[-1], "--split=val", "--quick").status == 0
+    rows = (tmp_path / "model/eval/val/captions.jsonl").read_text().splitlines()
+    assert [json.loads(row)["style"] for row in rows] == ["factual", "poem"]
+
+
+def test_a_dry_run_only_prints_the_summary(command, own_data, tmp_path):
+    result = command("train", *own_data, "--dry_run")
+    assert result.out.startswith("Found 11 of 11 training and 1 of 1 validation photos.")
+    assert not (tmp_path / "model").exists()
+
+
+def test_a_folder_takes_one_run_with_one_set_of_flags_and_data(command, own_data, tmp_path):
+    def train(*more):
+        return command("train", *own_data, "--method=nic", *more)
+
+    assert train().status == 0
+    weights = (tmp_path / "model/weights.npz").read_bytes()
+    assert "Resuming from step 3" in train("--checkpoint_seconds=5").err
+    assert "holds a different run: units was 16, not 17" in train("--units=17").err
+    with exclusive_use(tmp_path / "model"):
+        assert "another run is using this folder" in train().err
+    with (tmp_path / "c.csv").open("a") as file:
+        file.write("".join(f"\n{n}.jpg,A dog," for n in range(12)))
+    write_features_file(tmp_path / "f.npz", [f"{n}.jpg" for n in range(12)], 2 * np.eye(12))
+    assert "its training sentences differ; its photo features differ" in train().err
+    shutil.rmtree(tmp_path / "model/checkpoints")
+    assert "already holds a model" in train().err
+    assert (tmp_path / "model/weights.npz").read_bytes() == weights
+
+
+def test_clips_with_msvd_captions_teach_a_model_what_they_show(command, tmp_path):
+    rows = ["VideoID,Start,End,Language,Description"]
+    for name, colour in COLOURS.items():
+        for start in range(4):
+            frames = [np.full((32, 32, 3), colour, np.uint8) + start + n for n in range(4)]
+            write_clip(tmp_path / f"{name}_{start}_9.avi", frames)
+            rows.append(f"{name},{start},9,English,The screen is {name}.")
+    (tmp_path / "corpus.csv").write_text("\n".join(rows))
+    flags = "--method=nic --encoder=pixels --epochs=150 --learning_rate=0.02 --dropout=0".split()
+    result = command(
+        "train", *SMALL, *flags, f"--captions={tmp_path}/corpus.csv", f"--model_dir={tmp_path}/m"
+    )
+    assert result.status == 0
+    captions = Captioner.load(tmp_path / "m").caption(
+        [tmp_path / f"{name}_0_9.avi" for name in COLOURS]
+    )
+    assert [str(caption) for [caption] in captions] == [
+        f"The screen is {name}." for name in COLOURS
+    ]
