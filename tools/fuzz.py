@@ -65,7 +65,8 @@ def _samples() -> Iterator[tuple[Callable[[Path], Any], bytes]]:
         'Title\nimage,caption,split\na.jpg,"A dog,\nwet",train\nb.jpg,A cat,val\n',
         "a.jpg#0\tA dog .\nb.jpg#1\tA cat\n",
         '{"image": "a.jpg", "caption": ["A dog"]}\n{"id": 3, "text": "A cat", "style": "x"}\n',
-        '{"images": [{"id": 1, "file_name": "a"}], "annotations": [{"image_id": 1, "caption": "b"}]}',
+        '{"images": [{"id": 1, "file_name": "a"}],'
+        '"annotations": [{"image_id": 1, "caption": "b"}]}',
         '{"images": [{"filename": "a", "sentences": [{"tokens": ["b"], "sentiment": 1}]}]}',
     ):
         yield read_entries, text.encode()

@@ -92,6 +92,8 @@ class JointConfig:
         final_temperature: If above 0, the temperature anneals to this geometrically.
         gumbel_scale: Gumbel noise on the soft words' logits. 0, the paper's, follows the likeliest
             words; 1 samples from the model.
+        feedback_gradient: Whether the gradient also runs back through each soft word that the
+            generator reads. It does in the paper, and grows by up to 1 / temperature a word.
         critic_updates: Critic updates, each on a fresh batch, for one of the generator.
         critic_constraint: What keeps the critic Lipschitz: penalty (on its gradient) or clip.
         classifier_learns_generated: Whether the classifier also learns from generated captions,
@@ -112,6 +114,7 @@ class JointConfig:
     temperature: float = 0.1
     final_temperature: float = 0.0
     gumbel_scale: float = 0.0
+    feedback_gradient: bool = True
     critic_updates: int = 5
     critic_constraint: str = "penalty"
     classifier_learns_generated: bool = True

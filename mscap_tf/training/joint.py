@@ -126,13 +126,13 @@ class JointTask:
                 logits -= config.gumbel_scale * tf.math.log(-tf.math.log(uniform))
             return (logits + self._rules.banned) * (1 / temperature)
 
+        def step(word: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
+            read = word if config.feedback_gradient else tf.stop_gradient(word)
+            return generator.soft_step(read, state)
+
         state = generator.start(photos.features, photos.styles)
         table, length = self._embeddings.words, config.rollout_length
-        return SoftText(
-            *soft_rollout(
-                generator.soft_step, state, table, adjust, length, generator.compute_dtype
-            )
-        )
+        return SoftText(*soft_rollout(step, state, table, adjust, length, generator.compute_dtype))
 
     def generator_losses(
         self, fake: SoftText, batches: Mapping[str, Batch], noise: Noise

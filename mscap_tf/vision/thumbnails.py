@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from mscap_tf.support.errors import InputError
-from mscap_tf.vision.clips import read_frames
+from mscap_tf.vision.clips import read_frames, small_copy
 
 SIDE = 320
 
@@ -30,4 +30,13 @@ def thumbnail_address(path: Path | None) -> str:
         return ""
     content = io.BytesIO()
     image.save(content, "JPEG", quality=80)
-    return "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()
+    return _address("image/jpeg", content.getvalue())
+
+
+def clip_address(path: Path) -> str:
+    """Returns a small copy of a clip, which any browser plays, as a `data:` address."""
+    return _address("video/webm", small_copy(path, SIDE))
+
+
+def _address(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

@@ -63,7 +63,8 @@ def test_every_experiment_says_what_it_is_and_is_found_by_name(flagfile, tmp_pat
     ],
 )
 def test_a_wrong_flag_fails_with_one_line_before_tensorflow_loads(arguments, message, tmp_path):
-    program = "import sys; sys.modules['tensorflow'] = None; from mscap_tf.__main__ import main; sys.exit(main())"
+    program = "import sys, runpy; sys.modules['tensorflow'] = None; "
+    program += "runpy.run_module('mscap_tf', run_name='__main__')"
     run = subprocess.run(
         [sys.executable, "-c", program, *arguments], capture_output=True, text=True, cwd=tmp_path
     )
