@@ -1,6 +1,7 @@
 """What surrounds every command: logging, a quiet TensorFlow, and errors as one line."""
 
 import contextlib
+import io
 import logging
 import os
 import signal
@@ -23,6 +24,8 @@ def run(command: Callable[[Sequence[str]], int], arguments: Sequence[str] | None
     logger = logging.getLogger("mscap_tf")
     logger.handlers, logger.propagate = [_Handler()], False
     logger.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks some letter
     try:
         status = command(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()

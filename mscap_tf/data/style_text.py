@@ -40,16 +40,17 @@ def read_style_text(path: Path) -> list[str]:
 def _is_wrapped(blocks: Sequence[Sequence[str]]) -> bool:
     """Wrapped prose ends its paragraphs with a stop, and breaks a sentence only at a full line."""
     breaks = [
-        len(line) + 1 + len(following.partition(" ")[0])
+        (len(line) + 1 + len(following.partition(" ")[0]), following[0].isupper())
         for block in blocks
         for line, following in itertools.pairwise(block)
         if not _ENDS_SENTENCE.search(line)
     ]
-    if not breaks:
+    # Where most breaks come before a capital, it is a list with some full stops missing.
+    if 3 * sum(is_capital for _, is_capital in breaks) >= 2 * len(breaks):
         return False
     lengths = sorted(len(line) for block in blocks for line in block)
     width = lengths[len(lengths) * 19 // 20]
-    full = sum(length >= _FULL_LINE * width for length in breaks)
+    full = sum(length >= _FULL_LINE * width for length, _ in breaks)
     stops = sum(bool(_ENDS_SENTENCE.search(block[-1])) for block in blocks if len(block) > 1)
     return full >= 0.8 * len(breaks) and stops * 2 >= sum(len(block) > 1 for block in blocks)
 

@@ -19,6 +19,7 @@ _BYTE_ORDER_MARKS = (
 _BAD_BYTES = re.compile("[\udc80-\udcff]+")
 # Punctuation typed on a Chinese keyboard, as in FlickrStyle. No Windows-1252 text has these pairs.
 _GBK_PUNCTUATION = re.compile(rb"\xa3[\xa1\xac\xae\xba\xbb\xbf]|\xa1[\xa3\xae-\xb1]")
+_CODE_FENCE = re.compile(r"```\w*(\n.*\n)```\s*", re.DOTALL)
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x19]")
 
 
@@ -57,6 +58,8 @@ def decode_text(data: bytes, path: Path) -> str:
             f"{path}: line {_line_at(text, control.start())}: has binary data, not text: "
             "save the file as plain text or CSV"
         )
+    if fenced := _CODE_FENCE.fullmatch(text):  # as when copied from a chat or a README
+        text = fenced[1]
     return _mend_bad_bytes(text, path)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mscap_tf.data.vocabulary import START
+from mscap_tf.data.vocabulary import START, UNKNOWN
 from mscap_tf.decoding.rules import Rules
 from mscap_tf.models.base import CaptionModel
 from mscap_tf.models.config import Blueprint
@@ -131,7 +131,7 @@ def _stylenet(materials: Materials) -> list[Phase]:
     weights = named_variables(model)
     is_new = np.ones(materials.blueprint.vocabulary_size, np.float32)
     is_new[examples.words[examples.of_style(_FACTUAL)]] = 0
-    is_new[START] = 0
+    is_new[[START, UNKNOWN]] = 0
     masks = {"words": is_new[:, None], "head/kernel": is_new, "head/bias": is_new}
     masks = masks if materials.config.learn_style_words else {}
 

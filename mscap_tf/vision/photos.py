@@ -1,6 +1,7 @@
 """Photos as people have them, to upright RGB arrays."""
 
 import io
+import logging
 import os
 import warnings
 from pathlib import Path
@@ -31,7 +32,9 @@ _TO_UPRIGHT = {
 }
 
 pillow_heif.register_heif_opener()
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `MAX_PIXELS` rules.
+# Pillow remarks on sizes and odd metadata without naming the file. Real faults are raised here.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+logging.getLogger("PIL").addHandler(logging.NullHandler())
 
 
 class NotAPhoto(InputError):

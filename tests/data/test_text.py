@@ -40,6 +40,7 @@ def test_a_sentence_a_line_is_kept_with_or_without_full_stops(tmp_path, mark):
         SENTENCES,
         ["a sad dog sits", "a sad cat sits", "a sad cow sits"],
         ["a dog", *SENTENCES],
+        ["A line that lost its stop", "A line that has its stop."],
     ):
         assert style_text(tmp_path, "\r\n".join(mark + line for line in lines)) == lines
 

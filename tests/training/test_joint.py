@@ -93,7 +93,8 @@ def test_equation_8_weighs_the_losses():
         fake = task.rollout(batches["pairs"], tf.constant(0.1), Noise())
         losses = task.generator_losses(fake, batches, Noise())
         total = sum(weights[name] * losses[name] for name in weights)
-    expected = tf.linalg.global_norm(tape.gradient(total, model.trainable_weights))
+    gradients = map(tf.convert_to_tensor, tape.gradient(total, model.trainable_weights))
+    expected = tf.linalg.global_norm(list(gradients))
     assert float(step(task)["generator_gradient_norm"]) == pytest.approx(float(expected), rel=1e-4)
 
 
@@ -167,6 +168,7 @@ def test_the_gradient_penalty_of_a_constant_critic_has_finite_gradients():
     critic.head.kernel.assign(tf.zeros_like(critic.head.kernel))
     with tf.GradientTape() as tape:
         penalty = wasserstein.gradient_penalty(critic, some_text(5), some_text(2), Noise())
-    gradients = tape.gradient(penalty, critic.trainable_weights, unconnected_gradients="zero")
+    weights = [weight.value for weight in critic.trainable_weights]
+    gradients = tape.gradient(penalty, weights, unconnected_gradients="zero")
     assert float(penalty) == pytest.approx(1, abs=1e-4)
     assert all(np.isfinite(gradient).all() for gradient in gradients)

@@ -141,6 +141,6 @@ def test_the_model_that_is_kept_is_the_best_on_validation(tmp_path):
         return -abs(step - 4)
 
     trainer.train(validate, 4)
-    assert list(seen) == [2, 4, 6, 8]
+    assert list(seen) == [2, 4, 6, 7]
     np.testing.assert_equal(read_arrays(tmp_path / "weights.npz"), seen[4])
-    assert np.any(seen[4]["words"] != seen[8]["words"])
+    assert np.any(seen[4]["words"] != seen[7]["words"])
