@@ -87,7 +87,7 @@ class _Finder:
 
 
 def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _shared_folders(folders: list[str], path: Path) -> int:

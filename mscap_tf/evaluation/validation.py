@@ -17,6 +17,7 @@ from mscap_tf.evaluation.repetition import Repetition
 from mscap_tf.evaluation.words import TrainingText, Words, split_words, words_and_pairs
 
 SPLIT = "val"
+_FALSE_ALARM_PERCENT = 5
 
 
 class ValidationScorer:
@@ -28,7 +29,7 @@ class ValidationScorer:
         self._content = Cider.of_texts(references)
         text = TrainingText.of(corpus)
         self._repetition = Repetition(text.by_style[FACTUAL])
-        self._probe = _StyleProbe(text)
+        self._probe = _StyleProbe(text, split_words(t for own in references.values() for t in own))
 
     def score(self, captions: Sequence[Caption]) -> dict[str, float]:
         """Returns `COLUMN/STYLE` for content, style, unique, ending, tic and stutter.
@@ -49,9 +50,14 @@ class ValidationScorer:
 
 
 class _StyleProbe:
-    """Naive Bayes over words and word pairs. Any two of its classes make a two-way classifier."""
+    """Naive Bayes over words and word pairs. Any two of its classes make a two-way classifier.
 
-    def __init__(self, text: TrainingText) -> None:
+    Naive Bayes is quick to call a plain sentence styled, so the bar is set where few of `plain`,
+    which it has not learned from, get over it.
+    """
+
+    def __init__(self, text: TrainingText, plain: Sequence[Words]) -> None:
+        self._plain = plain or text.by_style[FACTUAL]
         classes = text.classes()
         self._styles = list(classes)
         self._vectorizer = CountVectorizer(analyzer=words_and_pairs, binary=True)
@@ -63,6 +69,9 @@ class _StyleProbe:
         self._model.fit(counts, labels, sample_weight=sizes.mean() / sizes[labels])
 
     def percent_styled(self, sentences: Sequence[Words], style: str) -> float:
+        threshold = np.percentile(self._margins(self._plain, style), 100 - _FALSE_ALARM_PERCENT)
+        return 100 * float(np.mean(self._margins(sentences, style) > max(threshold, 0)))
+
+    def _margins(self, sentences: Sequence[Words], style: str) -> np.ndarray:
         scores = self._model.predict_joint_log_proba(self._vectorizer.transform(sentences))
-        styled = scores[:, self._styles.index(style)] > scores[:, self._styles.index(FACTUAL)]
-        return 100 * float(styled.mean())
+        return scores[:, self._styles.index(style)] - scores[:, self._styles.index(FACTUAL)]

@@ -88,6 +88,8 @@ class JointConfig:
         classification_weight: Of the style loss (Eq. 6). 0 leaves the classifier out.
         translation_weight: Of the back-translation loss (Eq. 7). 0 leaves the translator out.
         likelihood_weight: Of the pretraining loss (Eq. 4), which the paper drops in this phase.
+        content_weight: Of the likelihood of a photo's factual caption in whichever style was asked
+            for. It keeps a style from bringing its own subjects. The paper has no such term.
         temperature: Of the soft words (Eq. 3).
         final_temperature: If above 0, the temperature anneals to this geometrically.
         gumbel_scale: Gumbel noise on the soft words' logits. 0, the paper's, follows the likeliest
@@ -111,6 +113,7 @@ class JointConfig:
     classification_weight: float = 1.0
     translation_weight: float = 5.0
     likelihood_weight: float = 0.0
+    content_weight: float = 0.0
     temperature: float = 0.1
     final_temperature: float = 0.0
     gumbel_scale: float = 0.0
@@ -125,7 +128,7 @@ class JointConfig:
         check_range(self, 0, math.inf, "warm_up_steps", "joint_steps", "final_temperature")
         for part in ("joint", "critic", "translator"):
             check_range(self, 0, math.inf, f"{part}_learning_rate")
-        for loss in ("adversarial", "classification", "translation", "likelihood"):
+        for loss in ("adversarial", "classification", "translation", "likelihood", "content"):
             check_range(self, 0, math.inf, f"{loss}_weight")
         check_range(self, 1e-3, math.inf, "temperature")
         check_range(self, 0, 10, "gumbel_scale")

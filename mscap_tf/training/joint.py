@@ -151,6 +151,9 @@ class JointTask:
             losses["likelihood"] = likelihood_loss(
                 networks.generator, batch, stream, noise
             )  # Eq. 4
+        if config.content_weight and not self._warm_up:
+            stream = self.streams["pairs"]
+            losses["content"] = likelihood_loss(networks.generator, pairs, stream, noise)
         return losses
 
     def _style_loss(self, text: SoftText, styles: tf.Tensor) -> tf.Tensor:

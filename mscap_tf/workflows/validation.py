@@ -68,7 +68,7 @@ def merit(scores: Mapping[str, float], styles: Sequence[str], wants_style: bool)
             return scores[f"content/{style}"]
         catchphrase = max(scores[f"ending/{style}"], scores[f"tic/{style}"]) / 100
         return (
-            scores[f"content/{style}"] * (scores[f"style/{style}"] / 100) ** 2 * (1 - catchphrase)
+            scores[f"content/{style}"] * (scores[f"style/{style}"] / 100) ** 3 * (1 - catchphrase)
         )
 
     return fmean(map(of, styles))
