@@ -39,7 +39,9 @@ def feature_table(features):
     file.write(features.astype("<f4").tobytes())
     file.flush()
     count = len(features)
-    return FeatureTable([str(row) for row in range(count)], features.shape[1], file, range(count))
+    return FeatureTable(
+        [str(row) for row in range(count)], features.shape[1], file, range(count), ""
+    )
 
 
 def examples(count=60, paired_styles=(0,)):

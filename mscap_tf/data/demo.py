@@ -3,7 +3,7 @@
 import itertools
 import random
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from PIL import Image, ImageDraw
 
@@ -28,7 +28,7 @@ _COLOURS = {
     "yellow": (245, 215, 25),
     "purple": (165, 45, 205),
 }
-_BACKGROUNDS = {"white": (245, 245, 245), "grey": (128, 128, 128), "black": (15, 15, 15)}
+_BACKGROUNDS = {"brown": (110, 65, 25), "grey": (120, 120, 120), "black": (15, 15, 15)}
 
 
 class _Scene(NamedTuple):
@@ -75,16 +75,18 @@ def _describe(scene: _Scene, style: str, count: int, rng: random.Random) -> list
 def _draw(scene: _Scene, path: Path) -> None:
     rng = random.Random(path.name)
     x, y = (_SIDE / 2 + rng.uniform(-2, 2) for _ in range(2))
-    radius = rng.uniform(22, 25)
+    radius = rng.uniform(27, 29)
     left, top, right, bottom = x - radius, y - radius, x + radius, y + radius
     colour = tuple(level + rng.randint(-10, 10) for level in _COLOURS[scene.colour])
     image = Image.new("RGB", (_SIDE, _SIDE), _BACKGROUNDS[scene.background])
     pen = ImageDraw.Draw(image)
+    # A rim that is brighter than any background lets a linear layer tell the shapes apart.
+    rim: dict[str, Any] = {"outline": "white", "width": 5}
     if scene.shape == "circle":
-        pen.ellipse((left, top, right, bottom), colour)
+        pen.ellipse((left, top, right, bottom), colour, **rim)
     elif scene.shape == "square":
-        pen.rectangle((left, top, right, bottom), colour)
+        pen.rectangle((left, top, right, bottom), colour, **rim)
     else:
-        pen.polygon([(x, top), (right, bottom), (left, bottom)], colour)
+        pen.polygon([(x, top), (right, bottom), (left, bottom)], colour, **rim)
     with atomic_write(path) as file:
         image.save(file, "PNG")

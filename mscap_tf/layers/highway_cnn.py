@@ -39,9 +39,12 @@ class HighwayCNN(Layer):
 
     def call(self, words: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
         """Maps [B, T, E] and the mask [B, T], from 0 to 1, to [B, outputs]."""
+        places = tf.cast(tf.where(present > 0), tf.int32)  # No product is spent on padding.
         present = present[..., None]
-        steps = tf.shape(words)[1]
-        padded = tf.pad(self.taps(words) * present, [[0, 0], [0, max(self.widths) - 1], [0, 0]])
+        batch_size, steps = tf.shape(words)[0], tf.shape(words)[1]
+        products = self.taps(tf.gather_nd(words, places)) * tf.gather_nd(present, places)
+        shape = [batch_size, steps + max(self.widths) - 1, self.taps.units]
+        padded = tf.scatter_nd(places, products, shape)
         taps = iter(tf.split(padded, sum(self.widths), axis=-1))
         windows = [
             tf.add_n([next(taps)[:, offset : offset + steps] for offset in range(width)])

@@ -16,14 +16,21 @@ class FeatureTable:
     Attributes:
         ids: The ids, in row order.
         feature_size: The width F of a vector.
+        digest: Stands for what the vectors came from. Unlike their last bits, it is the same on
+            every machine.
     """
 
     def __init__(
-        self, ids: Sequence[str], feature_size: int, file: BinaryIO, positions: Sequence[int]
+        self,
+        ids: Sequence[str],
+        feature_size: int,
+        file: BinaryIO,
+        positions: Sequence[int],
+        digest: str,
     ) -> None:
         """Takes over `file`, where the vector of `ids[i]` is row number `positions[i]`."""
         self.ids = tuple(ids)
-        self.feature_size = feature_size
+        self.feature_size, self.digest = feature_size, digest
         self._rows = {photo_id: row for row, photo_id in enumerate(self.ids)}
         self._offsets = np.asarray(positions, np.int64) * feature_size * ROW_TYPE.itemsize
         self._descriptor = file.fileno()

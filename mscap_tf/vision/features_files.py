@@ -1,5 +1,6 @@
 """Features files: an .npz with `ids` (file names) and `features` (one row each)."""
 
+import hashlib
 import tempfile
 import zipfile
 import zlib
@@ -29,7 +30,7 @@ def write_features_file(path: Path, ids: Sequence[str], features: np.ndarray) ->
 def read_features_files(paths: Sequence[Path]) -> FeatureTable:
     """Unpacks the files a piece at a time into one table on disk, so any size fits in memory."""
     ids: list[str] = []
-    width = 0
+    width, digest = 0, hashlib.sha256()
     cache_dir().mkdir(parents=True, exist_ok=True)
     rows = tempfile.TemporaryFile(dir=cache_dir())  # noqa: SIM115 (the table closes it)
     for path in paths:
@@ -42,7 +43,8 @@ def read_features_files(paths: Sequence[Path]) -> FeatureTable:
                             f"has {chunk.shape[1]} features, but {paths[0]} has {width}"
                         )
                     width = chunk.shape[1]
-                    rows.write(chunk.tobytes())
+                    rows.write(content := chunk.tobytes())
+                    digest.update(content)
             ids += own_ids
             if len(set(ids)) < len(ids):
                 names, counts = np.unique(ids, return_counts=True)
@@ -54,7 +56,7 @@ def read_features_files(paths: Sequence[Path]) -> FeatureTable:
         except (EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"{path}: is damaged or is not an .npz file: {error}") from error
     rows.flush()
-    return FeatureTable(ids, width, rows, range(len(ids)))
+    return FeatureTable(ids, width, rows, range(len(ids)), digest.hexdigest())
 
 
 def _open(archive: zipfile.ZipFile, name: str) -> tuple[IO[bytes], tuple[int, ...], bool, np.dtype]:

@@ -5,6 +5,7 @@ Vectors reach the disk before their keys do, and only rows that are whole in bot
 a writer killed at any moment leaves a valid store. The next writer trims what it left over.
 """
 
+import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,7 +21,10 @@ _KEY_BYTES = 32
 
 
 class FeatureStore:
-    """One encoder's vectors, by the SHA-256 of the file that each came from."""
+    """One encoder's vectors, by the SHA-256 of the file that each came from.
+
+    The folder is named for the encoder.
+    """
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -57,7 +61,10 @@ class FeatureStore:
     def table(self, keys_by_id: Mapping[str, bytes]) -> FeatureTable:
         """Returns the stored vectors under the given ids."""
         positions = [self._positions[key] for key in keys_by_id.values()]
-        return FeatureTable(list(keys_by_id), self._width, self._rows_path.open("rb"), positions)
+        encoder = self._rows_path.parent.name.encode()
+        digest = hashlib.sha256(b"".join([encoder, *keys_by_id.values()])).hexdigest()
+        rows = self._rows_path.open("rb")
+        return FeatureTable(list(keys_by_id), self._width, rows, positions, digest)
 
     def _catch_up(self) -> None:
         """Reads the keys that were added since the last call."""

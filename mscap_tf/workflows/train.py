@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import hashlib
 import logging
 from pathlib import Path
 from typing import Any
@@ -57,7 +56,7 @@ def train(config: TrainConfig, corpus: Corpus) -> int:
         examples = sentences.examples(features)
         identity = _settings(config) | {
             "training sentences (digest)": sentences.digest(features),
-            "photo features (digest)": _features_digest(examples),
+            "photo features (digest)": features.digest,
         }
         run_folder.check_same_run(folder, identity)
         if cluster.is_chief:
@@ -114,7 +113,7 @@ def _check_batches(config: TrainConfig, cluster: Cluster) -> None:
 def _first_model(manifest: Manifest, examples: Examples, init_from: str) -> CaptionModel:
     model = build_model(manifest.blueprint)
     if not init_from:
-        rows = _photo_rows(examples)
+        rows = np.unique(examples.photos[examples.photos != NO_PHOTO])
         model.adapt(examples.features.take(rows[:: 1 + len(rows) // _PHOTOS_FOR_STATISTICS]))
         return model
     folder = Path(init_from).expanduser()
@@ -126,17 +125,6 @@ def _first_model(manifest: Manifest, examples: Examples, init_from: str) -> Capt
     for part in getattr(model, "members", [model]) if source.architecture == "nic" else [model]:
         load_weights(folder, part)
     return model
-
-
-def _photo_rows(examples: Examples) -> np.ndarray:
-    return np.unique(examples.photos[examples.photos != NO_PHOTO])
-
-
-def _features_digest(examples: Examples) -> str:
-    digest, rows = hashlib.sha256(), _photo_rows(examples)
-    for start in range(0, len(rows), _PHOTOS_FOR_STATISTICS):
-        digest.update(examples.features.take(rows[start : start + _PHOTOS_FOR_STATISTICS]).data)
-    return digest.hexdigest()
 
 
 def _settings(config: TrainConfig) -> dict[str, Any]:
