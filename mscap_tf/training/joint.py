@@ -85,18 +85,13 @@ class JointTask:
         if config.adversarial_weight:
             metrics |= self._train_critic(batches, temperature, noise, progress)
 
-        with tf.GradientTape(persistent=True) as tape:
+        # A persistent tape would keep a copy of the weights for each word of the rollout.
+        with tf.GradientTape() as tape:
             fake = self.rollout(batches["pairs"], temperature, noise)
             if self._warm_up:
                 fake = SoftText(*map(tf.stop_gradient, fake))
             losses = self.generator_losses(fake, batches, noise)
             total = sum(getattr(config, f"{name}_weight") * loss for name, loss in losses.items())
-            if config.classification_weight:
-                real = batches["real"]
-                classifier_loss = self._style_loss(self._embeddings.text(real.words), real.styles)
-                metrics["classifier_real_loss"] = classifier_loss
-                if config.classifier_learns_generated:
-                    classifier_loss += losses["classification"]
 
         # T's own loss is its term of G's, but for a factor that Adam cancels: one pass serves both.
         learners = {"generator": not self._warm_up, "translator": config.translation_weight}
@@ -104,9 +99,10 @@ class JointTask:
         variables = {name: optimizers[name].variables for name, on in learners.items() if on}
         gradients = tape.gradient(total, variables) if variables and losses else {}
         if config.classification_weight:
-            gradients["classifier"] = tape.gradient(
-                classifier_loss, optimizers["classifier"].variables
-            )
+            with tf.GradientTape() as tape:
+                metrics["classifier_loss"] = self._classifier_loss(fake, batches)
+            own = optimizers["classifier"].variables
+            gradients["classifier"] = tape.gradient(metrics["classifier_loss"], own)
         for name, own in gradients.items():
             metrics[f"{name}_gradient_norm"] = optimizers[name].apply(own, progress)
         metrics["caption_length"] = tf.reduce_mean(tf.reduce_sum(fake.present, axis=1))
@@ -155,6 +151,13 @@ class JointTask:
             stream = self.streams["pairs"]
             losses["content"] = likelihood_loss(networks.generator, pairs, stream, noise)
         return losses
+
+    def _classifier_loss(self, fake: SoftText, batches: Mapping[str, Batch]) -> tf.Tensor:
+        real = batches["real"]
+        loss = self._style_loss(self._embeddings.text(real.words), real.styles)
+        if self._config.classifier_learns_generated:
+            loss += self._style_loss(fake, batches["pairs"].styles)
+        return loss
 
     def _style_loss(self, text: SoftText, styles: tf.Tensor) -> tf.Tensor:
         logits = self.networks.classifier(*text)
