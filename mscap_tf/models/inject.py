@@ -11,7 +11,6 @@ from mscap_tf.layers.linear import Linear
 from mscap_tf.layers.lstm import LSTM, BaseLSTM, LSTMState
 from mscap_tf.layers.noise import Noise
 from mscap_tf.layers.photo_projection import PhotoProjection
-from mscap_tf.layers.routing import once_each
 from mscap_tf.models.base import CaptionModel, Prediction, TeacherForcing
 from mscap_tf.models.config import Blueprint
 from mscap_tf.models.embeddings import embedding_table
@@ -42,8 +41,12 @@ class _InjectDecoder(CaptionModel):
         forcing = TeacherForcing.of(batch.words)
         photo = self.photo.project(noise.dropout(self.photo.standardize(batch.features)))
         first = tf.where(batch.has_photo > 0, photo, noise.normal(tf.shape(photo)))
-        state = self.lstm.first_step(self._project(first, batch.styles))
-        projected = forcing.by_step(self._project_words(forcing.previous, batch.styles))
+        # One pass for photos and words, so that each weight's gradient is made once.
+        words, styles, places = self._distinct_inputs(forcing.previous, batch.styles)
+        rows = self._project(tf.concat([first, words], 0), tf.concat([batch.styles, styles], 0))
+        from_photos, from_words = tf.split(rows, [tf.size(batch.styles), tf.size(styles)])
+        state = self.lstm.first_step(from_photos)
+        projected = forcing.by_step(tf.gather(from_words, places))
         hidden = forcing.real(self.lstm.unroll(projected, state).hidden)
         return Prediction(self.head(noise.dropout(hidden)))
 
@@ -53,13 +56,15 @@ class _InjectDecoder(CaptionModel):
         )
 
     def step(self, words: tf.Tensor, state: InjectState) -> tuple[tf.Tensor, InjectState]:
-        lstm = self.lstm.step(self._project_words(words, state.styles), state.lstm)
+        embedded, styles, places = self._distinct_inputs(words, state.styles)
+        lstm = self.lstm.step(tf.gather(self._project(embedded, styles), places), state.lstm)
         return self.head(lstm.hidden), InjectState(lstm, state.styles)
 
-    def _project_words(self, words: tf.Tensor, styles: tf.Tensor) -> tf.Tensor:
+    def _distinct_inputs(self, words: tf.Tensor, styles: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Returns each distinct pair's embedding and style, and each word's place among them."""
         size = self.words.shape[0]
-        pairs = tf.reshape(styles * size + words, [-1])
-        return once_each(lambda p: self._project(tf.gather(self.words, p % size), p // size), pairs)
+        pairs, places = tf.unique(tf.reshape(styles * size + words, [-1]))
+        return tf.gather(self.words, pairs % size), pairs // size, places
 
     @abc.abstractmethod
     def _project(self, inputs: tf.Tensor, styles: tf.Tensor) -> tf.Tensor:
