@@ -32,7 +32,7 @@ class Options:
     json: bool = False
     data_dir: str = ""
     task: tuple[str, ...] = ()
-    rounds: int = 6
+    rounds: int = 4
     encoder: str = "resnet50"
 
 
