@@ -12,6 +12,7 @@ from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.data.corpus import load_corpus
 from mscap_tf.storage.manifest import read_manifest
+from mscap_tf.support.errors import InputError
 from mscap_tf.workflows.config import TrainConfig
 
 
@@ -21,6 +22,10 @@ def main(arguments: Sequence[str]) -> int:
     ):
         arguments = ["--flagfile=demo", *arguments]
     config = CommandLine(__doc__, TrainConfig).parse_flags(arguments)
+    if config.data.data_dir and config.data.dataset == "demo" and not config.data.captions:
+        raise InputError(
+            "data_dir is set, but the demo reads none: add --flagfile=mscap or another"
+        )
     # All that can be read without TensorFlow comes first, so that a wrong path fails at once.
     if config.selection.init_from:
         read_manifest(Path(config.selection.init_from).expanduser())

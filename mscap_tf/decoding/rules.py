@@ -21,9 +21,11 @@ _UNFINISHED = frozenset(
 
 
 class Rules(NamedTuple):
-    """Attributes:
-    banned: [V], `IMPOSSIBLE` for the tokens that never appear, and otherwise 0.
-    unfinished: [V], `IMPOSSIBLE` for the tokens that a caption cannot end on, and otherwise 0.
+    """Penalties on tokens, which every way of decoding shares.
+
+    Attributes:
+        banned: [V], `IMPOSSIBLE` for the tokens that never appear, and otherwise 0.
+        unfinished: [V], the same for the tokens that a caption cannot end on.
     """
 
     banned: tf.Tensor

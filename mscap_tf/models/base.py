@@ -1,4 +1,4 @@
-"""What every captioning model offers, so that decoding, training and export are written once."""
+"""What every captioning model offers, so that decoding and training are written once."""
 
 import abc
 from typing import Any, NamedTuple

@@ -21,15 +21,17 @@ MANIFEST_FILE = "model.json"
 
 @dataclass(frozen=True)
 class Manifest:
-    """Attributes:
-    architecture: The kind of model.
-    config: Its sizes.
-    decoding: How it chooses words unless told otherwise.
-    encoder: The name of the image encoder whose features it reads.
-    feature_size: Their width.
-    styles: Its styles, in the order of their numbers.
-    words: Its vocabulary, without the special tokens.
-    data: The data flags that it was trained with, by which `evaluate` finds the same splits.
+    """What a model is, apart from its weights.
+
+    Attributes:
+        architecture: The kind of model.
+        config: Its sizes.
+        decoding: How it chooses words unless told otherwise.
+        encoder: The name of the image encoder whose features it reads.
+        feature_size: Their width.
+        styles: Its styles, in the order of their numbers.
+        words: Its vocabulary, without the special tokens.
+        data: The data flags that it was trained with, by which `evaluate` finds the same splits.
     """
 
     architecture: str

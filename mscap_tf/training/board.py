@@ -1,15 +1,18 @@
 """A run's TensorBoard log."""
 
+import contextlib
 import re
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import tensorflow as tf
 from PIL import Image
+
+from mscap_tf.support.errors import InputError
 
 STEPS_PER_POINT = 20
 _MARKUP = re.compile(r"[^\w ,.]|_")
@@ -24,6 +27,7 @@ class Board:
             if folder
             else tf.summary.create_noop_writer()
         )
+        self._folder = folder
         self._pending: dict[str, list[float]] = defaultdict(list)
         self._sentences = 0
         self._since = time.perf_counter()
@@ -41,23 +45,31 @@ class Board:
             self.scalars(step, {**means, "throughput/sentences_per_second": rate})
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
-        with self._writer.as_default(step):
+        with self._writing(step):
             for name, value in values.items():
                 tf.summary.scalar(name, value)
-        self._writer.flush()
 
     def sample(
         self, step: int, number: int, photo: Image.Image | None, captions: Mapping[str, str]
     ) -> None:
         """Shows a photo under the same name as its caption in each style."""
         rows = [[_literal(style), _literal(text)] for style, text in captions.items()]
-        with self._writer.as_default(step):
+        with self._writing(step):
             tf.summary.text(f"samples/{number}/captions", rows)
             if photo is not None:
                 tf.summary.image(f"samples/{number}/photo", np.asarray(photo)[None])
 
     def close(self) -> None:
-        self._writer.close()
+        with contextlib.suppress(tf.errors.OpError):  # `_writing` has reported it.
+            self._writer.close()
+
+    @contextlib.contextmanager
+    def _writing(self, step: int) -> Iterator[None]:
+        try:
+            with self._writer.as_default(step):  # Leaving it flushes.
+                yield
+        except tf.errors.OpError as error:
+            raise InputError(f"{self._folder}: cannot be written: is the disk full?") from error
 
 
 def _literal(text: str) -> str:

@@ -11,9 +11,11 @@ from mscap_tf.support.errors import InputError
 
 @dataclass(frozen=True)
 class Cluster:
-    """Attributes:
-    strategy: Variables are made in its scope, and steps run through it.
-    is_chief: Whether this process writes the model folder. Every process must be able to read it.
+    """The processes of one run, as this one sees them.
+
+    Attributes:
+        strategy: Variables are made in its scope, and steps run through it.
+        is_chief: Whether this process writes the model folder, which all must be able to read.
     """
 
     strategy: tf.distribute.Strategy

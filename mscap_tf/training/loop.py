@@ -97,11 +97,11 @@ class Trainer:
         return self._progress.step
 
     def train(self, validate: Validate, validations_per_phase: int) -> None:
+        self._checkpoint_if_due((), forced=not self.step)  # It marks the folder as a run's.
         board = Board(self._folder / "tensorboard" if self._cluster.is_chief else None)
         try:
             with deferred_signals() as signals:
                 start = 0
-                self._checkpoint_if_due(signals, not self.step)  # It marks the folder as a run's.
                 for phase in self._phases:
                     if self.step < start + phase.steps:
                         for _ in self._run_phase(

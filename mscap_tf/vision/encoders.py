@@ -36,18 +36,13 @@ class Encoder:
     """Turns square pictures into one feature vector each. Safe to share between threads.
 
     Attributes:
-        name: What `load_encoder` was given.
         image_size: The side S of the pictures that it takes.
         feature_size: The width F of its features.
-        fingerprint: A digest that changes with the weights or the preprocessing.
-        variables: The weights, for an export to track.
     """
 
-    def __init__(self, name: str, fingerprint: str, network: Network) -> None:
-        self.name = name
-        self.fingerprint = fingerprint
+    def __init__(self, network: Network) -> None:
         self.image_size = network.image_size
-        self.variables = network.variables
+        self._network = network  # The graph holds its weights only weakly.
         self._encode: Callable[[tf.Tensor], tf.Tensor] = network.trace()
         self.feature_size: int = self._encode.structured_outputs.shape[-1]
 
@@ -74,8 +69,13 @@ def check_encoder_name(name: str) -> None:
 
 
 def encoder_fingerprint(name: str) -> str:
-    """Returns `load_encoder(name).fingerprint` without building the network."""
-    return _fingerprint(_locate(name))
+    """Returns a digest that changes with the weights or the preprocessing."""
+    digest = hashlib.sha256(f"preprocessing {PREPROCESSING_VERSION}".encode())
+    if folder := _locate(name):
+        for file_name in CHECKPOINT_FILES:
+            with (folder / file_name).open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:32]
 
 
 def load_encoder(name: str) -> Encoder:
@@ -84,18 +84,9 @@ def load_encoder(name: str) -> Encoder:
     from mscap_tf.vision import networks
 
     network = networks.pixels_network() if folder is None else networks.load_network(folder)
-    return Encoder(name, _fingerprint(folder), network)
+    return Encoder(network)
 
 
 def _locate(name: str) -> Path | None:
     check_encoder_name(name)
     return None if name == PIXELS else checkpoint_folder(PRETRAINED.get(name, name))
-
-
-def _fingerprint(folder: Path | None) -> str:
-    digest = hashlib.sha256(f"preprocessing {PREPROCESSING_VERSION}".encode())
-    if folder is not None:
-        for file_name in CHECKPOINT_FILES:
-            with (folder / file_name).open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:32]

@@ -1,7 +1,7 @@
 """The networks behind the encoders, each with its own pixel scaling and pooling."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,10 @@ from mscap_tf.vision.checkpoints import CONFIG_FILE
 
 @dataclass(frozen=True)
 class Network:
-    """A function from float32 [B, S, S, 3] in 0..255 to float32 [B, F], with its weights."""
+    """A function from float32 [B, S, S, 3] in 0..255 to float32 [B, F]."""
 
     image_size: int
     encode: Callable[[tf.Tensor], tf.Tensor]
-    variables: Sequence[tf.Variable] = ()
 
     def trace(self) -> Any:
         """Returns one graph that serves every batch size."""
@@ -50,4 +49,4 @@ def load_network(folder: Path) -> Network:
         scaled = (pixels / 255 - settings["mean"]) / settings["std"]
         return tf.reduce_mean(backbone(scaled, training=False), axis=(1, 2))
 
-    return Network(settings["input_size"][-1], encode, [w.value for w in backbone.weights])
+    return Network(settings["input_size"][-1], encode)

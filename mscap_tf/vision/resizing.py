@@ -1,4 +1,4 @@
-"""The one resize that training, captioning and an exported model all go through."""
+"""The one resize that training and captioning both go through."""
 
 import tensorflow as tf
 

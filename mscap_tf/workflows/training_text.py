@@ -17,9 +17,11 @@ _COLUMNS = ("style", "sentences", "no words", "photo missing", "cut short", "unk
 
 
 class TrainingSentences:
-    """Attributes:
-    vocabulary: From the training text alone.
-    styles: Those of the corpus that the method learns.
+    """The sentences that a method learns from.
+
+    Attributes:
+        vocabulary: From the training text alone.
+        styles: Those of the corpus that the method learns.
     """
 
     def __init__(self, corpus: Corpus, method: MethodConfig, max_length: int) -> None:

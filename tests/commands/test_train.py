@@ -53,6 +53,7 @@ def test_every_experiment_says_what_it_is_and_is_found_by_name(flagfile, tmp_pat
             ["train", "--dataset=flickr8k", "--data_dir=nowhere"],
             "nowhere: there is no such data folder",
         ),
+        (["train", "--data_dir=data"], "the demo reads none"),
         (["train", "--captions=nowhere.csv"], "nowhere.csv: cannot be read"),
         (["train", "--style_text=poems.txt"], "write NAME=FILE"),
         (["train", "--styles=romantik"], "unknown style 'romantik'"),

@@ -1,15 +1,19 @@
 import errno
+import html
 import os
 import signal
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
+from tensorboard.plugin_util import markdown_to_safe_html
 
 from mscap_tf.decoding.config import DecodingConfig
 from mscap_tf.storage.arrays import read_arrays
 from mscap_tf.storage.manifest import Manifest
 from mscap_tf.support.errors import InputError
+from mscap_tf.training.board import Board
 from mscap_tf.training.config import RunConfig
 from mscap_tf.training.distribution import Cluster
 from mscap_tf.training.interrupts import Interrupted
@@ -144,3 +148,15 @@ def test_the_model_that_is_kept_is_the_best_on_validation(tmp_path):
     assert list(seen) == [2, 4, 6, 7]
     np.testing.assert_equal(read_arrays(tmp_path / "weights.npz"), seen[4])
     assert np.any(seen[4]["words"] != seen[7]["words"])
+
+
+def test_a_caption_stays_text_in_tensorboard(tmp_path):
+    caption = "<b>a</b> *dog* [x](y) `z` _w_"
+    board = Board(tmp_path)
+    board.sample(1, 0, None, {"poem": caption})
+    board.close()
+    [log] = tmp_path.iterdir()
+    [value] = [v for event in EventFileLoader(str(log)).Load() for v in event.summary.value]
+    rendered = markdown_to_safe_html(value.tensor.string_val[1])
+    assert rendered.count("<") == 2
+    assert html.unescape(rendered) == f"<p>{caption}</p>"
