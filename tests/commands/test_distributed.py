@@ -66,3 +66,20 @@ def test_two_workers_equal_one_process_though_one_is_killed_on_the_way(command, 
     for name in one:
         if name.startswith(("model/", "joint/classifier/", "joint/translator/")):
             np.testing.assert_allclose(two[name], one[name], atol=2e-4, err_msg=name)
+
+
+def test_two_mirrored_devices_train_both_phases_in_mixed_precision(tmp_path):
+    program = (
+        "import sys, tensorflow as tf; from mscap_tf.__main__ import main; "
+        "[cpu] = tf.config.list_physical_devices('CPU'); "
+        "halves = [tf.config.LogicalDeviceConfiguration()] * 2; "
+        "tf.config.set_logical_device_configuration(cpu, halves); "
+        "make = tf.distribute.MirroredStrategy; "
+        "tf.distribute.MirroredStrategy = lambda: make(['CPU:0', 'CPU:1']); sys.exit(main())"
+    )
+    flags = [*FLAGS, "--distribute=mirrored", "--precision=mixed_bfloat16", "--critic_updates=1"]
+    command = [sys.executable, "-c", program, "train", *flags, f"--model_dir={tmp_path}"]
+    subprocess.run(command, check=True, timeout=TIMEOUT)
+    before, after = (read_arrays(tmp_path / each / "weights.npz") for each in ("pretrained", "."))
+    assert after["head/kernel"].dtype == np.float32
+    assert 0 < np.abs(after["head/kernel"] - before["head/kernel"]).max() < 0.1

@@ -172,3 +172,19 @@ def test_the_gradient_penalty_of_a_constant_critic_has_finite_gradients():
     gradients = tape.gradient(penalty, weights, unconnected_gradients="zero")
     assert float(penalty) == pytest.approx(1, abs=1e-4)
     assert all(np.isfinite(gradient).all() for gradient in gradients)
+
+
+def test_without_the_feedback_gradient_a_soft_word_no_longer_reaches_the_one_before_it():
+    for flows in (True, False):
+        task, _, model = joint_task(feedback_gradient=flows)
+        logits, head = [], model.head.call
+        model.head.call = lambda x, seen=logits, head=head: seen.append(head(x)) or seen[-1]
+        with tf.GradientTape() as tape:
+            third_word = task.rollout(tiny.batches(task)["pairs"], tf.constant(1.0), Noise()).words[
+                :, 2
+            ]
+        first, third = tape.gradient(
+            third_word, [logits[0], logits[2]], unconnected_gradients="zero"
+        )
+        assert np.any(third != 0)
+        assert np.any(first != 0) == flows
