@@ -40,19 +40,23 @@ def read_style_text(path: Path) -> list[str]:
 def _is_wrapped(blocks: Sequence[Sequence[str]]) -> bool:
     """Wrapped prose ends its paragraphs with a stop, and breaks a sentence only at a full line."""
     breaks = [
-        (len(line) + 1 + len(following.partition(" ")[0]), following[0].isupper())
+        (len(line) + 1 + len(following.partition(" ")[0]), _starts_afresh(following))
         for block in blocks
         for line, following in itertools.pairwise(block)
         if not _ENDS_SENTENCE.search(line)
     ]
-    # Where most breaks come before a capital, it is a list with some full stops missing.
-    if 3 * sum(is_capital for _, is_capital in breaks) >= 2 * len(breaks):
+    # Where most breaks come before a capital or a list mark, it is a list that lacks some stops.
+    if 3 * sum(afresh for _, afresh in breaks) >= 2 * len(breaks):
         return False
     lengths = sorted(len(line) for block in blocks for line in block)
     width = lengths[len(lengths) * 19 // 20]
     full = sum(length >= _FULL_LINE * width for length, _ in breaks)
     stops = sum(bool(_ENDS_SENTENCE.search(block[-1])) for block in blocks if len(block) > 1)
     return full >= 0.8 * len(breaks) and stops * 2 >= sum(len(block) > 1 for block in blocks)
+
+
+def _starts_afresh(line: str) -> bool:
+    return line[0].isupper() or bool(_LIST_MARK.match(line))
 
 
 def _without_list_mark(line: str) -> str:
