@@ -1,6 +1,9 @@
 """Usage: mscap COMMAND [flags]
 
   caption    Caption photos, clips or folders.
+  demo       Serve a page on which to try a model.
+  add_style  Teach a model one more style, from a text file.
+  export     Write a SavedModel for TF Serving.
   train      Train a model, or resume its training.
   evaluate   Score a model or a file of captions.
 
@@ -14,7 +17,7 @@ from collections.abc import Sequence
 from mscap_tf.cli import runner
 from mscap_tf.support.errors import InputError
 
-_COMMANDS = ("caption", "train", "evaluate")
+_COMMANDS = ("caption", "demo", "add_style", "export", "train", "evaluate")
 
 
 def _dispatch(arguments: Sequence[str]) -> int:

@@ -1,8 +1,10 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -25,3 +27,15 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("needs the public data sets: set MSCAP_TEST_DATA to their folder")
     return folder
+
+
+@pytest.fixture
+def page():
+    """A tab of headless Chromium, as wide as a phone."""
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program) as browser,
+    ):
+        yield browser.new_page(viewport={"width": 375, "height": 700})

@@ -125,3 +125,18 @@ def translator_logits(w, source, style, previous):
 
 def negative_log_likelihood(logits, words):
     return -sum(np.log(softmax(row)[word]) for row, word in zip(logits, words, strict=True))
+
+
+def grounded_logits(w, features, style, words):
+    centred = features - w["mean"]
+    seen = affine(w, "photo", centred / np.sqrt(np.mean(centred**2))) * features.any()
+    style = w["styles"][style]
+    h = m = np.zeros(len(seen))
+    logits = []
+    for word in [START, *words[:-1]]:
+        gates = affine(w, "lstm/project", w["words"][word])
+        gates += affine(w, "to_lstm", np.concatenate([np.tanh(seen), style]))
+        h, m = lstm_step(gates, w["lstm/recurrent_kernel"], h, m)
+        output = affine(w, "mix", np.concatenate([h, sigmoid(affine(w, "gate", h)) * seen]))
+        logits.append(w["words"] @ (output + affine(w, "style_to_output", style)) + w["word_bias"])
+    return np.array(logits)

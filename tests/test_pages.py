@@ -1,12 +1,10 @@
 """The gallery, the report and the rating page, in headless Chromium."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
@@ -22,25 +20,18 @@ MARKUP = '</dd><script>document.title = "ran"</script><b>A dog</b>'
 
 
 @pytest.fixture
-def show():
-    """Opens a file at a phone's width, and checks that it fits and that its pictures load."""
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium")
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program) as browser,
-    ):
-        page = browser.new_page(viewport={"width": 375, "height": 700})
+def show(page):
+    """Opens a file, and checks that it fits and that its pictures load."""
 
-        def open_file(path):
-            page.goto(path.as_uri())
-            assert page.title() != "ran"
-            assert page.evaluate("document.documentElement.scrollWidth") <= 375
-            page.locator("img").first.scroll_into_view_if_needed()
-            page.wait_for_function("document.images[0].naturalWidth > 0")
-            return page
+    def open_file(path):
+        page.goto(path.as_uri())
+        assert page.title() != "ran"
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        page.locator("img").first.scroll_into_view_if_needed()
+        page.wait_for_function("document.images[0].naturalWidth > 0")
+        return page
 
-        yield open_file
+    return open_file
 
 
 @pytest.fixture

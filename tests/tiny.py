@@ -6,21 +6,32 @@ import numpy as np
 import tensorflow as tf
 
 from mscap_tf.data.vocabulary import PAD, Vocabulary
+from mscap_tf.decoding.config import DecodingConfig
 from mscap_tf.decoding.rules import Rules
 from mscap_tf.models.config import Blueprint, ModelConfig
 from mscap_tf.models.registry import build_model
 from mscap_tf.pipelines.examples import NO_PHOTO, Examples
+from mscap_tf.pipelines.stand_ins import FOLDS, Origins
+from mscap_tf.storage.manifest import Manifest
 from mscap_tf.training.config import METHODS, JointConfig, MethodConfig
 from mscap_tf.training.methods import Materials
 from mscap_tf.vision.features import FeatureTable
 
 VOCABULARY = Vocabulary("dog cat runs sits red blue a with love ugly".split())
+STYLE_NAMES = ("factual", "happy", "sad")
 STYLES, FEATURES = 3, 5
 
 
 def blueprint(architecture, **changes):
     config = ModelConfig(word_size=6, style_size=3, units=7, factors=4, **changes)
     return Blueprint(architecture, config, len(VOCABULARY), STYLES, FEATURES)
+
+
+def manifest(architecture):
+    config = blueprint(architecture).config
+    return Manifest(
+        architecture, config, DecodingConfig(), "", FEATURES, STYLE_NAMES, VOCABULARY.words
+    )
 
 
 def randomize(layer, seed=0):
@@ -74,10 +85,12 @@ def materials(method="mscap", joint=None, **changes):
     return Materials(
         model(METHODS[method]),
         blueprint(METHODS[method]),
+        STYLE_NAMES,
         examples(),
         Rules.of(VOCABULARY),
         MethodConfig(method=method, **settings),
         JointConfig(translator_units=5, rollout_length=6, **joint or {}),
+        origins=Origins(np.arange(60) % FOLDS, np.full(60, NO_PHOTO), np.zeros((0, FEATURES))),
     )
 
 

@@ -14,7 +14,7 @@ from mscap_tf.cli.flags import CommandLine
 from mscap_tf.evaluation.tables import Table
 from mscap_tf.support.errors import InputError
 
-TASKS = ("mscap_pretrain", "stylenet_train", "joint_step", "beam", "encode_folder")
+TASKS = ("mscap_pretrain", "stylenet_train", "joint_step", "beam", "encode_folder", "one_photo")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Options:
         task: One task to run, in place of all. May be repeated.
         rounds: Timed turns for each contender, of which the median is given.
         encoder: For encode_folder.
+        photo: For one_photo. By default, a generated one.
     """
 
     json: bool = False
@@ -34,6 +35,7 @@ class Options:
     task: tuple[str, ...] = ()
     rounds: int = 4
     encoder: str = "resnet50"
+    photo: str = ""
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -42,7 +44,7 @@ def main(arguments: Sequence[str]) -> int:
         raise InputError(f"unknown task {min(unknown)!r}: choose from {', '.join(TASKS)}")
     runner.load_tensorflow()
     try:
-        from speed import tasks, workload
+        from speed import latency, tasks, workload
     except ModuleNotFoundError as error:
         raise InputError(f"{error.name} is missing: pip install -e '.[benchmark]'") from error
 
@@ -53,6 +55,7 @@ def main(arguments: Sequence[str]) -> int:
         "joint_step": tasks.joint_step(examples, rounds),
         "beam": tasks.beam(examples, rounds),
         "encode_folder": tasks.encode_folder(options.encoder, rounds),
+        "one_photo": latency.one_photo(options.photo, rounds),
     }
     rows = []
     for name in options.task or TASKS:

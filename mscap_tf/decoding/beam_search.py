@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from mscap_tf.data.vocabulary import END, PAD, START
 from mscap_tf.decoding.config import DecodingConfig
-from mscap_tf.decoding.rules import IMPOSSIBLE, Rules, Step
+from mscap_tf.decoding.rules import IMPOSSIBLE, Rules, Step, batch_size_of
 from mscap_tf.layers.routing import take
 
 
@@ -35,7 +35,7 @@ def beam_search(
     Finished captions take no place in the beam. The search stops only when no unfinished one could
     still win, so a caption does not depend on what else is in the batch.
     """
-    batch_size = tf.shape(tf.nest.flatten(state)[0])[0]
+    batch_size = batch_size_of(state)
     limit = config.max_length
 
     def normalize(scores: tf.Tensor, length: tf.Tensor | int) -> tf.Tensor:
@@ -50,8 +50,7 @@ def beam_search(
         length: tf.Tensor, alive: Hypotheses, done: Hypotheses, previous: tf.Tensor, state: Any
     ) -> tuple[Any, ...]:
         beams = tf.shape(alive.scores)[1]
-        logits, state = step(previous, state)
-        log_probabilities = tf.nn.log_softmax(logits)  # [B x K, V]
+        log_probabilities, state = step(previous, state)  # [B x K, V]
 
         ending = log_probabilities[:, END] + rules.end_penalties(previous)
         ended = normalize(alive.scores + tf.reshape(ending, [batch_size, beams]), length + 1)
@@ -59,7 +58,7 @@ def beam_search(
         done = Hypotheses(*candidates).best(count)
 
         going_on = log_probabilities + rules.word_penalties(limit - length)
-        width = min(config.beam_size, logits.shape[-1])
+        width = min(config.beam_size, going_on.shape[-1])
         gains, words = tf.math.top_k(going_on, width)  # [B x K, width]
         totals = tf.reshape(gains + tf.reshape(alive.scores, [-1, 1]), [batch_size, beams * width])
         scores, chosen = tf.math.top_k(totals, tf.minimum(config.beam_size, beams * width))

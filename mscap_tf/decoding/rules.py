@@ -9,15 +9,23 @@ import tensorflow as tf
 from mscap_tf.data.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
 Step = Callable[[tf.Tensor, Any], tuple[tf.Tensor, Any]]
-"""(words [B], state) -> (logits [B, V], state). A state is a nest with one row a sentence."""
+"""(words [B], state) -> (the next word's scores [B, V], state).
+
+A state is a nest with one row a sentence. A model's scores are logits. A search wants
+log-probabilities, or those less some penalty.
+"""
 
 IMPOSSIBLE = -1e9
 """The log-probability of what is ruled out. It is finite, so that sums stay comparable."""
 
-_UNFINISHED = frozenset(
+FUNCTION_WORDS = frozenset(
     "a an the and or but with of in at to for from into onto as by while his their its my "
     "your is are was were that who very near , ; : - & 's".split()
 )
+
+
+def batch_size_of(state: Any) -> tf.Tensor:
+    return tf.shape(tf.nest.flatten(state)[0])[0]
 
 
 class Rules(NamedTuple):
@@ -36,7 +44,7 @@ class Rules(NamedTuple):
         """No unknown token, no empty caption, and none that stops at "with a"."""
         banned, unfinished = np.zeros((2, len(vocabulary)), np.float32)
         banned[[PAD, START, UNKNOWN]] = IMPOSSIBLE
-        unfinished[[START, *vocabulary.encode(_UNFINISHED)]] = IMPOSSIBLE
+        unfinished[[START, *vocabulary.encode(FUNCTION_WORDS)]] = IMPOSSIBLE
         return cls(tf.constant(banned), tf.constant(unfinished))
 
     def word_penalties(self, words_left: tf.Tensor) -> tf.Tensor:

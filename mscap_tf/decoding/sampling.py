@@ -29,14 +29,14 @@ def sample(
     def extend(
         length: tf.Tensor, sentences: tf.Tensor, previous: tf.Tensor, state: Any
     ) -> tuple[Any, ...]:
-        logits, state = step(previous, state)
-        is_end = tf.range(tf.shape(logits)[1]) == END
+        scores, state = step(previous, state)
+        is_end = tf.range(tf.shape(scores)[1]) == END
         penalties = tf.where(
             is_end,
             rules.end_penalties(previous)[:, None],
             rules.word_penalties(max_length - length),
         )
-        cumulative = tf.cumsum(tf.nn.softmax(logits / temperature + penalties), axis=1)
+        cumulative = tf.cumsum(tf.nn.softmax(scores / temperature + penalties), axis=1)
         # A target in (0, total] lands only on a word that adds to the total.
         target = (1 - draws[:, length, None]) * cumulative[:, -1:]
         words = tf.searchsorted(cumulative, target)[:, 0]

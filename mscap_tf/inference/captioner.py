@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import itertools
 import os
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
 from mscap_tf.inference.controls import Controls, SearchOverrides
+from mscap_tf.storage.manifest import find_model
 from mscap_tf.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,13 +41,13 @@ class Captioner:
         self._writer, self._encoder = writer, encoder
 
     @classmethod
-    def load(cls, model_dir: str | os.PathLike[str]) -> Captioner:
-        """Opens a model folder. Its encoder is downloaded if this is its first use."""
+    def load(cls, model_dir: str | os.PathLike[str] | None = None) -> Captioner:
+        """Opens a model folder, or the model that ships. An encoder is downloaded on first use."""
         from mscap_tf.inference.writer import Writer
         from mscap_tf.storage.model_folder import load_model
         from mscap_tf.vision.encoders import load_encoder
 
-        manifest, model = load_model(Path(model_dir).expanduser())
+        manifest, model = load_model(find_model(model_dir))
         return cls(Writer(manifest, model), load_encoder(manifest.encoder))
 
     @property
@@ -61,7 +60,9 @@ class Captioner:
         photos: Source,
         style: str | Sequence[str] | None = ...,
         *,
+        style_strength: float = ...,
         num_captions: int = ...,
+        block_words: str | Iterable[str] = ...,
         temperature: float = ...,
         seed: int = ...,
         beam_size: int | None = ...,
@@ -74,7 +75,9 @@ class Captioner:
         photos: list[Source] | tuple[Source, ...] | Iterator[Source],
         style: str | Sequence[str] | None = ...,
         *,
+        style_strength: float = ...,
         num_captions: int = ...,
+        block_words: str | Iterable[str] = ...,
         temperature: float = ...,
         seed: int = ...,
         beam_size: int | None = ...,
@@ -86,7 +89,9 @@ class Captioner:
         photos: Source | list[Source] | tuple[Source, ...] | Iterator[Source],
         style: str | Sequence[str] | None = None,
         *,
+        style_strength: float = 1.0,
         num_captions: int = 1,
+        block_words: str | Iterable[str] = (),
         temperature: float = 0.0,
         seed: int = 0,
         beam_size: int | None = None,
@@ -98,7 +103,9 @@ class Captioner:
             photos: A path or the bytes of a photo or clip, a PIL image, or an [H, W, 3] array.
                 Or a list, tuple or iterator of those.
             style: One style or several. By default, all of `styles`.
-            num_captions: How many captions to write in each style.
+            style_strength: From 0, which is factual, to 2.
+            num_captions: How many different captions to write in each style.
+            block_words: Words that no caption may have, nor their plurals.
             temperature: Above 0, words are sampled at this temperature in place of beam search.
             seed: Decides what is sampled.
             beam_size: In place of the model's own.
@@ -108,8 +115,11 @@ class Captioner:
             InputError: For a photo that cannot be read, or an argument that cannot be used.
         """
         styles = (style,) if isinstance(style, str) else tuple(style or ())
+        blocked = (block_words,) if isinstance(block_words, str) else tuple(block_words)
         search = SearchOverrides(beam_size, length_penalty)
-        controls = Controls(styles, num_captions, temperature, seed, search)
+        controls = Controls(
+            styles, style_strength, num_captions, blocked, temperature, seed, search
+        )
         if isinstance(photos, list | tuple | Iterator):
             return [_or_raise(each) for each in stream_captions(self, photos, controls)]
         return _or_raise(next(stream_captions(self, [photos], controls)))
@@ -128,38 +138,16 @@ def stream_captions(
     from mscap_tf.vision.extraction import encode_media
 
     writer = captioner._writer
-    styles = [writer.manifest.style_number(name) for name in controls.style or captioner.styles]
+    styles = controls.style or captioner.styles
+    for style in styles:
+        writer.manifest.style_number(style)  # An unknown one fails before any photo is read.
+
+    def captions_of(words: np.ndarray) -> list[Caption]:
+        texts = zip(styles, (map(writer.text, suggestions) for suggestions in words), strict=True)
+        return [Caption(style, text) for style, own in texts for text in own if text]
+
     encoded = encode_media(captioner._encoder, sources)
     while batch := list(itertools.islice(encoded, _PHOTOS_PER_SEARCH)):
         features = [each for each in batch if not isinstance(each, InputError)]
-        captions = iter(_write(writer, features, styles, controls) if features else ())
+        captions = map(captions_of, writer.write(features, controls) if features else ())
         yield from (each if isinstance(each, InputError) else next(captions) for each in batch)
-
-
-def _write(
-    writer: Writer, features: Sequence[np.ndarray], styles: Sequence[int], controls: Controls
-) -> list[list[Caption]]:
-    import numpy as np
-
-    count = controls.num_captions
-    if controls.temperature:
-        photos, numbers, draws = np.array(
-            list(itertools.product(range(len(features)), styles, range(count)))
-        ).T
-        # A photo is known by its strongest feature, so its draws follow it into any batch.
-        keys = zip(np.argmax(features, axis=1)[photos], numbers, draws, strict=True)
-        seeds = np.array([zlib.crc32(b"%d %d %d %d" % (controls.seed, *key)) for key in keys])
-        words = writer.sample(np.array(features)[photos], numbers, seeds, controls.temperature)
-    else:
-        config = controls.search.applied_to(writer.manifest.decoding)
-        rows = np.repeat(features, len(styles), axis=0), np.tile(styles, len(features))
-        words = writer.search(*rows, config, count)
-    return [
-        [
-            Caption(writer.manifest.styles[style], text)
-            for style, suggestions in zip(styles, photo, strict=True)
-            for text in map(writer.text, suggestions)
-            if text
-        ]
-        for photo in words.reshape(len(features), len(styles), count, -1)
-    ]

@@ -2,8 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from mscap_tf.decoding.config import MAX_BEAM_SIZE, DecodingConfig
+from mscap_tf.decoding.config import DecodingConfig
+from mscap_tf.support.errors import InputError
 from mscap_tf.support.settings import check_range
+
+MAX_STRENGTH = 2
+MAX_CAPTIONS = 32
+MAX_BLOCKED_WORDS = 5000
 
 
 @dataclass(frozen=True)
@@ -31,17 +36,24 @@ class Controls:
 
     Attributes:
         style: The styles, separated by commas. By default, all that the model has.
-        num_captions: How many captions to write in each style.
+        style_strength: From 0, which is factual, to 2.
+        num_captions: How many different captions to write in each style.
+        block_words: Words that no caption may have, nor their plurals, separated by commas.
         temperature: Above 0, words are sampled at this temperature in place of beam search.
         seed: Decides what is sampled.
     """
 
     style: tuple[str, ...] = ()
+    style_strength: float = 1.0
     num_captions: int = 1
+    block_words: tuple[str, ...] = ()
     temperature: float = 0.0
     seed: int = 0
     search: SearchOverrides = SearchOverrides()
 
     def __post_init__(self) -> None:
-        check_range(self, 1, MAX_BEAM_SIZE, "num_captions")
+        check_range(self, 0, MAX_STRENGTH, "style_strength")
+        check_range(self, 1, MAX_CAPTIONS, "num_captions")
+        if len(self.block_words) > MAX_BLOCKED_WORDS:
+            raise InputError(f"block_words has more than the limit of {MAX_BLOCKED_WORDS:,} words")
         check_range(self, 0, 10, "temperature")

@@ -1,30 +1,31 @@
 """From features to captions: a model, its vocabulary and compiled decoding."""
 
 import functools
+import itertools
+import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
 from mscap_tf.data.detokenizer import detokenize
 from mscap_tf.data.records import Caption
 from mscap_tf.data.vocabulary import PAD, Vocabulary
-from mscap_tf.decoding.beam_search import beam_search
 from mscap_tf.decoding.config import DecodingConfig
-from mscap_tf.decoding.rules import Rules
-from mscap_tf.decoding.sampling import sample
+from mscap_tf.inference.composer import Composer
+from mscap_tf.inference.controls import Controls
 from mscap_tf.layers.noise import Noise
 from mscap_tf.models.base import CaptionModel, TeacherForcing
 from mscap_tf.pipelines.examples import Batch
 from mscap_tf.storage.manifest import Manifest
-from mscap_tf.support.errors import InputError
 from mscap_tf.vision.features import FeatureTable
 
 ROWS_PER_BATCH = 768
 """Beams, over all the captions that are decoded together. More only fills the caches."""
 
 _MIN_TEMPERATURE = 1e-3
+_DEFAULTS = Controls()
 
 
 class Writer:
@@ -33,36 +34,37 @@ class Writer:
     def __init__(self, manifest: Manifest, model: CaptionModel) -> None:
         self.manifest, self.model = manifest, model
         self.vocabulary = Vocabulary(manifest.words)
-        self._rules = Rules.of(self.vocabulary)
-        self._inputs = [
-            tf.TensorSpec([None, manifest.feature_size]),
-            tf.TensorSpec([None], tf.int32),
-        ]
-        self._searcher = functools.lru_cache(8)(self._compile_search)
-        draws = [tf.TensorSpec([None], tf.int64), tf.TensorSpec([])]
-        self._sampler = tf.function(self._sample, self._inputs + draws, autograph=False)
+        self._compiled = functools.lru_cache(8)(self._compile)
+
+    def write(self, features: ArrayLike, controls: Controls) -> np.ndarray:
+        """Returns [B, styles, num_captions, L] token ids: what `controls` asks of each photo."""
+        features, count = np.asarray(features), controls.num_captions
+        styles = list(map(self.manifest.style_number, controls.style or self.manifest.styles))
+        if controls.temperature:
+            rows = itertools.product(range(len(features)), styles, range(count))
+            photos, numbers, draws = np.array(list(rows)).T
+            # A photo is known by its strongest feature, so its draws follow it into any batch.
+            keys = zip(features.argmax(axis=1)[photos], numbers, draws, strict=True)
+            seeds = np.array([zlib.crc32(b"%d %d %d %d" % (controls.seed, *key)) for key in keys])
+            words = self.sample(features[photos], numbers, seeds, controls)
+        else:
+            words = self.search(
+                features.repeat(len(styles), 0), np.tile(styles, len(features)), controls
+            )
+        return words.reshape(len(features), len(styles), count, -1)
 
     def search(
-        self,
-        features: np.ndarray,
-        styles: np.ndarray,
-        config: DecodingConfig | None = None,
-        count: int = 1,
+        self, features: np.ndarray, styles: np.ndarray, controls: Controls = _DEFAULTS
     ) -> np.ndarray:
-        """Returns the best captions' token ids, [B, count, L], padded."""
-        config = config or self.manifest.decoding
-        config = replace(config, beam_size=max(config.beam_size, count))
-        size = max(1, ROWS_PER_BATCH // config.beam_size)
-        return self._in_batches(self._searcher(config, count), size, features, styles)
+        """Returns the best captions' token ids, [B, num_captions, L], padded."""
+        return self._decode(controls, (features, styles), (controls.num_captions,))
 
     def sample(
-        self, features: np.ndarray, styles: np.ndarray, seeds: np.ndarray, temperature: float
+        self, features: np.ndarray, styles: np.ndarray, seeds: np.ndarray, controls: Controls
     ) -> np.ndarray:
         """Returns token ids, [B, L], padded."""
-        temperature = max(temperature, _MIN_TEMPERATURE)
-        return self._in_batches(
-            lambda *rows: self._sampler(*rows, temperature), ROWS_PER_BATCH, features, styles, seeds
-        )
+        temperature = max(controls.temperature, _MIN_TEMPERATURE)
+        return self._decode(controls, (features, styles, seeds), (temperature,))
 
     def text(self, words: np.ndarray) -> str:
         return detokenize(self.vocabulary.decode(words))
@@ -72,14 +74,14 @@ class Writer:
         features: FeatureTable,
         photo_ids: Sequence[str],
         styles: Sequence[str],
-        config: DecodingConfig | None = None,
+        controls: Controls,
     ) -> list[Caption]:
         """Returns a caption of each photo in each style, style by style."""
         vectors = features.of(photo_ids)
         captions = []
         for style in styles:
             numbers = np.full(len(vectors), self.manifest.style_number(style))
-            texts = map(self.text, self.search(vectors, numbers, config)[:, 0])
+            texts = map(self.text, self.search(vectors, numbers, controls)[:, 0])
             captions += [
                 Caption(t, style, photo) for t, photo in zip(texts, photo_ids, strict=True)
             ]
@@ -98,32 +100,49 @@ class Writer:
         by_step[TeacherForcing.of(words).places] = gate[:, 0]
         return by_step.reshape(words.T.shape).T
 
-    def _in_batches(
-        self,
-        decode: Callable[..., tf.Tensor],
-        size: int,
-        features: np.ndarray,
-        styles: np.ndarray,
-        *more: np.ndarray,
+    def _decode(
+        self, controls: Controls, rows: tuple[np.ndarray, ...], settings: tuple[float, ...]
     ) -> np.ndarray:
-        if features.shape[1] != self.manifest.feature_size:
-            raise InputError(
-                f"the model reads {self.manifest.feature_size} features a photo, "
-                f"but was given {features.shape[1]}"
-            )
-        columns = (features, styles.astype(np.int32), *more)
-        starts = range(0, len(styles), size)
-        return np.concatenate([decode(*(each[i : i + size] for each in columns)) for i in starts])
+        features, styles, *seeds = rows
+        self.manifest.check_feature_size(features.shape[1])
+        config, strength = (
+            controls.search.applied_to(self.manifest.decoding),
+            controls.style_strength,
+        )
+        decode = self._compiled(config, bool(seeds), config.is_guided or strength != 1)
+        shared = (strength, tf.constant(controls.block_words, tf.string))
+        size = max(1, ROWS_PER_BATCH // config.beam_size)
+        pieces = [slice(start, start + size) for start in range(0, len(styles), size)]
+        return np.concatenate(
+            [
+                decode(
+                    features[own],
+                    styles[own].astype(np.int32),
+                    *shared,
+                    *(each[own] for each in seeds),
+                    *settings,
+                )
+                for own in pieces
+            ]
+        )
 
-    def _compile_search(self, config: DecodingConfig, count: int) -> Callable[..., tf.Tensor]:
-        def search(features: tf.Tensor, styles: tf.Tensor) -> tf.Tensor:
-            state = self.model.start(features, styles)
-            return beam_search(self.model.step, state, self._rules, config, count).words
+    def _compile(
+        self, config: DecodingConfig, samples: bool, uses_strength: bool
+    ) -> Callable[..., tf.Tensor]:
+        composer = Composer(self.model, self.vocabulary, config)
+        write: Callable[..., tf.Tensor] = composer.sample if samples else composer.suggest
 
-        return tf.function(search, self._inputs, autograph=False)
+        def decode(
+            features: tf.Tensor, styles: tf.Tensor, strength: tf.Tensor, *more: tf.Tensor
+        ) -> tf.Tensor:
+            return write(features, styles, strength if uses_strength else None, *more)
 
-    def _sample(
-        self, features: tf.Tensor, styles: tf.Tensor, seeds: tf.Tensor, temperature: tf.Tensor
-    ) -> tf.Tensor:
-        state, length = self.model.start(features, styles), self.manifest.decoding.max_length
-        return sample(self.model.step, state, self._rules, seeds, temperature, length)
+        spec = tf.TensorSpec
+        inputs = [
+            spec([None, self.manifest.feature_size]),
+            spec([None], tf.int32),
+            spec([]),
+            spec([None], tf.string),
+        ]
+        inputs += [spec([None], tf.int64), spec([])] if samples else [spec([], tf.int32)]
+        return tf.function(decode, inputs, autograph=False)

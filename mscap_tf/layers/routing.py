@@ -11,6 +11,8 @@ def by_style(apply: Callable[[int, Any], Any], rows: Any, styles: tf.Tensor, cou
 
     `rows` and the results are tensors, or nests of them.
     """
+    if count == 1:
+        return apply(0, rows)
     places = tf.dynamic_partition(tf.range(tf.size(styles)), tf.cast(styles, tf.int32), count)
     results = [apply(style, take(rows, place)) for style, place in enumerate(places)]
     back = tf.math.invert_permutation(tf.concat(places, axis=0))

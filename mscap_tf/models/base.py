@@ -55,9 +55,12 @@ class TeacherForcing(NamedTuple):
         """Maps [T x B, H] to [T, B, H]."""
         return tf.reshape(flat, [*tf.unstack(tf.shape(self.previous)), flat.shape[-1]])
 
-    def total_loss(self, logits: tf.Tensor) -> tf.Tensor:
-        """The negative log-likelihood of all the real words, given their [N, V] logits."""
-        return tf.reduce_sum(tf.nn.sparse_softmax_cross_entropy_with_logits(self.targets, logits))
+    def total_loss(self, logits: tf.Tensor, weights: tf.Tensor | None = None) -> tf.Tensor:
+        """The real words' negative log-likelihood, from [N, V] logits and any [B] weights."""
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(self.targets, logits)
+        if weights is not None:
+            losses *= tf.gather(weights, self.sentences)
+        return tf.reduce_sum(losses)
 
 
 class CaptionModel(Layer, abc.ABC):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from mscap_tf.models.base import CaptionModel
 from mscap_tf.models.config import Blueprint
 from mscap_tf.models.generator import Generator
+from mscap_tf.models.grounded import Grounded
 from mscap_tf.models.inject import NIC, StyleNet
 from mscap_tf.models.per_style import NICPerStyle
 
@@ -13,6 +14,7 @@ _MODELS: Mapping[str, Callable[[Blueprint], CaptionModel]] = {
     "stylenet": StyleNet,
     "nic": NIC,
     "nic_per_style": NICPerStyle,
+    "grounded": Grounded,
 }
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from mscap_tf.pipelines.examples import Batch, Examples
+from mscap_tf.pipelines.stand_ins import StandIns
 
 BATCHES_PER_POOL = 24
 """This many batches are drawn together and sorted by length, which leaves about 4% padding."""
@@ -28,6 +29,7 @@ class Stream:
         bucket: Whether sentences of like length share a batch.
         deal_styles: If set, the sentences' own styles are replaced by this many, dealt evenly.
         photo_dropout: The share of sentences that come without their photo.
+        stand_ins: Supplies features for sentences that have no photo.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class Stream:
         bucket: bool = True,
         deal_styles: int = 0,
         photo_dropout: float = 0.0,
+        stand_ins: StandIns | None = None,
     ) -> None:
         self.examples = examples
         self.batch_size = batch_size
@@ -48,6 +51,7 @@ class Stream:
         self._bounds = np.concatenate([[0], shares.cumsum()])
         self._seed = (seed[0], zlib.crc32(seed[1].encode()))
         self._bucket, self._deal_styles, self._photo_dropout = bucket, deal_styles, photo_dropout
+        self._stand_ins = stand_ins
         self._pool = functools.lru_cache(2)(self._draw_pool)
         self._epoch = functools.lru_cache(2 * len(groups))(self._shuffle)
         self.mean_length = float(shares @ [examples.lengths[rows].mean() for rows in self._groups])
@@ -57,7 +61,12 @@ class Stream:
         pool, place = divmod(number, BATCHES_PER_POOL)
         part = np.split(np.arange(self.batch_size), shards)[shard]
         shown = self._random(3, number).random(self.batch_size) >= self._photo_dropout
-        batch = self.examples.batch(self._pool(pool)[place][part], shown[part])
+        rows = self._pool(pool)[place]
+        batch = self.examples.batch(rows[part], shown[part])
+        if self._stand_ins:
+            drawn, wanted = self._stand_ins.draw(rows, self._random(4, number))
+            used = (wanted & shown)[part]
+            batch.features[used], batch.has_photo[used] = drawn[part][used], 1
         if not self._deal_styles:
             return batch
         dealt = (number * self.batch_size + np.arange(self.batch_size)) % self._deal_styles

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from mscap_tf.support.files import write_text
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "model.json"
+SHIPPED_MODEL = Path(__file__).parents[1] / "shipped"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Manifest:
         styles: Its styles, in the order of their numbers.
         words: Its vocabulary, without the special tokens.
         data: The data flags that it was trained with, by which `evaluate` finds the same splits.
+        earlier_vocabularies: The number of tokens before each style that `add_style` added.
     """
 
     architecture: str
@@ -42,16 +45,28 @@ class Manifest:
     styles: tuple[str, ...]
     words: tuple[str, ...]
     data: dict[str, Any] = dataclasses.field(default_factory=dict)
+    earlier_vocabularies: tuple[int, ...] = ()
 
     @property
     def blueprint(self) -> Blueprint:
         sizes = len(Vocabulary(self.words)), len(self.styles), self.feature_size
-        return Blueprint(self.architecture, self.config, *sizes)
+        return Blueprint(self.architecture, self.config, *sizes, self.earlier_vocabularies)
 
     def style_number(self, style: str) -> int:
         if style not in self.styles:
             raise InputError(f"unknown style {style!r}: this model has {', '.join(self.styles)}")
         return self.styles.index(style)
+
+    def check_feature_size(self, size: int) -> None:
+        if size != self.feature_size:
+            raise InputError(
+                f"the model reads {self.feature_size} features a photo, but was given {size}"
+            )
+
+
+def find_model(model_dir: str | os.PathLike[str] | None) -> Path:
+    """Returns the folder that was named, or if none was, the model that ships in the package."""
+    return Path(model_dir).expanduser() if model_dir else SHIPPED_MODEL
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -71,6 +86,7 @@ def read_manifest(folder: Path) -> Manifest:
         content["config"] = ModelConfig(**content["config"])
         content["decoding"] = DecodingConfig(**content["decoding"])
         content["styles"], content["words"] = _names(content["styles"]), _names(content["words"])
+        content["earlier_vocabularies"] = tuple(map(int, content.get("earlier_vocabularies", ())))
         manifest = Manifest(**content)
         for style in manifest.styles:
             check_style_name(style)

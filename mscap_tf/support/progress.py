@@ -11,13 +11,21 @@ _log = logging.getLogger(__name__)
 
 def progress_bar(description: str, total: int | None, hidden: bool = False, **options: Any) -> tqdm:
     """Returns a bar with time left on standard error, shown when the package logs at INFO."""
-    return tqdm(
-        desc=description,
-        total=total,
-        disable=hidden or not _log.isEnabledFor(logging.INFO),
-        # A log file keeps every redraw, so it gets few.
-        mininterval=0.2 if sys.stderr.isatty() else 30,
-        maxinterval=60,
-        dynamic_ncols=True,
-        **options,
-    )
+    return tqdm(desc=description, total=total, **_manners(hidden), **options)
+
+
+def _manners(hidden: bool = False) -> dict[str, Any]:
+    return {
+        "disable": hidden or not _log.isEnabledFor(logging.INFO),
+        "mininterval": 0.2 if sys.stderr.isatty() else 30,  # A log file keeps every redraw.
+        "maxinterval": 60,
+        "dynamic_ncols": True,
+    }
+
+
+class DownloadBar(tqdm):
+    """The same, as a class for the model hub's client to call."""
+
+    def __init__(self, **options: Any) -> None:
+        known = {key: options[key] for key in ("desc", "total", "initial") if key in options}
+        super().__init__(unit="B", unit_scale=True, **known, **_manners())

@@ -1,7 +1,7 @@
 """Checks for the frozen dataclasses that hold settings."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from mscap_tf.support.errors import InputError
 
@@ -18,3 +18,29 @@ def check_range(config: object, low: float, high: float, *names: str) -> None:
 def check_choice(config: object, name: str, choices: Collection[str]) -> None:
     if (value := getattr(config, name)) not in choices:
         raise InputError(f"{name} is {value!r}: choose from {', '.join(choices)}")
+
+
+def named_numbers(config: object, name: str) -> dict[str, float]:
+    """Reads a field of `STYLE=NUMBER` entries, none negative."""
+    numbers = {}
+    for entry in getattr(config, name):
+        style, _, text = entry.partition("=")
+        try:
+            numbers[style] = float(text)
+        except ValueError:
+            numbers[style] = math.nan
+        if not 0 <= numbers[style] < math.inf:
+            raise InputError(f"{name} is {entry!r}: write STYLE=NUMBER, as in romantic=1.5")
+    return numbers
+
+
+def scale_by_style(config: object, name: str, styles: Sequence[str]) -> list[float]:
+    """Returns that field's number for each style, or 1 where it has none."""
+    numbers = named_numbers(config, name)
+    return [numbers.get(style, 1.0) for style in styles]
+
+
+def check_given(config: object, *names: str) -> None:
+    for name in names:
+        if not getattr(config, name):
+            raise InputError(f"--{name} is needed")

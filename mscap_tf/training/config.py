@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from mscap_tf.support.settings import check_choice, check_range
+from mscap_tf.support.settings import check_choice, check_range, named_numbers
 
 METHODS = {
     "mscap": "mscap",
@@ -12,6 +12,7 @@ METHODS = {
     "nic_ft": "nic_per_style",
     "finetuned": "nic_per_style",
     "multitask": "nic_per_style",
+    "grounded": "grounded",
 }
 """Each method, and the architecture that it trains."""
 
@@ -21,8 +22,8 @@ class MethodConfig:
     """The method, and its likelihood training.
 
     Attributes:
-        method: mscap, stylenet, or a baseline: nic, nic_ft (fine-tuned on paired styled
-            captions), finetuned (on styled text) or multitask.
+        method: grounded, mscap, stylenet, or a baseline: nic, nic_ft (fine-tuned on paired
+            styled captions), finetuned (on styled text) or multitask.
         seed: Decides the first weights, the batches and the dropout.
         min_word_count: A word seen less often is left out of the vocabulary.
         keep_styled_words: Keeps every word of the styled text however rare, as StyleNet does.
@@ -35,8 +36,9 @@ class MethodConfig:
         clip_norm: A gradient with a larger norm is scaled down to this.
         paired_share: For mscap, the share of a batch that is factual captions with photos.
             The rest is text, drawn evenly from the other styles.
-        photo_dropout: For mscap, the share of factual captions that are learned as text alone,
-            so that having a photo does not come to mean being factual.
+        photo_dropout: The share of sentences with a photo that are learned without it: for mscap,
+            so that having a photo does not come to mean being factual, and for grounded, so that
+            guidance can tell what the photo adds.
         text_epochs: For nic_ft and finetuned, passes over each style's sentences.
         text_batch_size: The batch size where a style has steps of its own.
         text_learning_rate: The learning rate of those steps.
@@ -90,6 +92,7 @@ class JointConfig:
         likelihood_weight: Of the pretraining loss (Eq. 4), which the paper drops in this phase.
         content_weight: Of the likelihood of a photo's factual caption in whichever style was asked
             for. It keeps a style from bringing its own subjects. The paper has no such term.
+        content_scale: STYLE=NUMBER, a factor on that weight for one style. May be repeated.
         temperature: Of the soft words (Eq. 3).
         final_temperature: If above 0, the temperature anneals to this geometrically.
         gumbel_scale: Gumbel noise on the soft words' logits. 0, the paper's, follows the likeliest
@@ -114,6 +117,7 @@ class JointConfig:
     translation_weight: float = 5.0
     likelihood_weight: float = 0.0
     content_weight: float = 0.0
+    content_scale: tuple[str, ...] = ()
     temperature: float = 0.1
     final_temperature: float = 0.0
     gumbel_scale: float = 0.0
@@ -130,12 +134,36 @@ class JointConfig:
             check_range(self, 0, math.inf, f"{part}_learning_rate")
         for loss in ("adversarial", "classification", "translation", "likelihood", "content"):
             check_range(self, 0, math.inf, f"{loss}_weight")
+        named_numbers(self, "content_scale")
         check_range(self, 1e-3, math.inf, "temperature")
         check_range(self, 0, 10, "gumbel_scale")
         check_range(self, 1, 20, "critic_updates")
         check_choice(self, "critic_constraint", ("penalty", "clip"))
         check_range(self, 1, 4096, "translator_units")
         check_range(self, 2, 200, "rollout_length")
+
+
+@dataclass(frozen=True)
+class GroundingConfig:
+    """The grounded method, in which a sentence with no photo gets a stand-in for one.
+
+    Attributes:
+        style_repeats: Passes over the styled text, for each over the paired captions.
+        scene_repeats: The same for captions of other scenes. 0 leaves them out.
+        stand_in_share: The share of factual captions that get a stand-in made from their words,
+            so that a stand-in does not come to mean a style.
+        stand_in_noise: At 1, a stand-in differs from its sentence as much as a real photo does.
+    """
+
+    style_repeats: float = 1.0
+    scene_repeats: float = 0.5
+    stand_in_share: float = 0.2
+    stand_in_noise: float = 0.8
+
+    def __post_init__(self) -> None:
+        check_range(self, 0.01, 100, "style_repeats")
+        check_range(self, 0, 100, "scene_repeats", "stand_in_noise")
+        check_range(self, 0, 1, "stand_in_share")
 
 
 @dataclass(frozen=True)

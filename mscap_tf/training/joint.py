@@ -1,6 +1,6 @@
 """MSCap's joint phase: the generator G against the critic D, classifier C and translator T."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -16,6 +16,7 @@ from mscap_tf.models.translator import Translator
 from mscap_tf.pipelines.examples import Batch
 from mscap_tf.pipelines.streams import Stream
 from mscap_tf.storage.arrays import named_variables
+from mscap_tf.support.settings import scale_by_style
 from mscap_tf.training import wasserstein
 from mscap_tf.training.config import JointConfig, MethodConfig
 from mscap_tf.training.likelihood import likelihood_loss, per_word
@@ -59,6 +60,7 @@ class JointTask:
             critic's updates; and `likelihood`, pretraining's. One whose loss is off may be absent.
         rules: Soft words keep to the same vocabulary as decoded ones.
         config: The weights of the losses, and the temperature.
+        styles: Their names, in the order of their numbers.
         warm_up: Freezes the generator, and makes one critic update a step.
     """
 
@@ -68,6 +70,7 @@ class JointTask:
         streams: Mapping[str, Stream],
         rules: Rules,
         config: JointConfig,
+        styles: Sequence[str],
         warm_up: bool = False,
     ) -> None:
         self.name = "warm_up" if warm_up else "joint"
@@ -75,6 +78,7 @@ class JointTask:
         self.state: Mapping[str, Any] = {} if warm_up else networks.state
         self.networks, self._rules, self._config, self._warm_up = networks, rules, config, warm_up
         self._embeddings = networks.generator.embeddings
+        self._content_scale = scale_by_style(config, "content_scale", styles)
 
     def step(self, batches: Mapping[str, Batch], noise: Noise, progress: tf.Tensor) -> Metrics:
         config = self._config
@@ -148,8 +152,8 @@ class JointTask:
                 networks.generator, batch, stream, noise
             )  # Eq. 4
         if config.content_weight and not self._warm_up:
-            stream = self.streams["pairs"]
-            losses["content"] = likelihood_loss(networks.generator, pairs, stream, noise)
+            stream, scale = self.streams["pairs"], tf.gather(self._content_scale, pairs.styles)
+            losses["content"] = likelihood_loss(networks.generator, pairs, stream, noise, scale)
         return losses
 
     def _classifier_loss(self, fake: SoftText, batches: Mapping[str, Batch]) -> tf.Tensor:

@@ -21,9 +21,15 @@ def per_word(total: tf.Tensor, batch: Batch, stream: Stream) -> tf.Tensor:
     return total / (tf.cast(tf.size(batch.styles), tf.float32) * stream.mean_length)
 
 
-def likelihood_loss(model: CaptionModel, batch: Batch, stream: Stream, noise: Noise) -> tf.Tensor:
-    total = TeacherForcing.of(batch.words).total_loss(model.teacher_force(batch, noise).logits)
-    return per_word(total, batch, stream)
+def likelihood_loss(
+    model: CaptionModel,
+    batch: Batch,
+    stream: Stream,
+    noise: Noise,
+    weights: tf.Tensor | None = None,
+) -> tf.Tensor:
+    logits = model.teacher_force(batch, noise).logits
+    return per_word(TeacherForcing.of(batch.words).total_loss(logits, weights), batch, stream)
 
 
 class LikelihoodTask:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -12,10 +12,11 @@ from mscap_tf.data.vocabulary import START, UNKNOWN
 from mscap_tf.decoding.rules import Rules
 from mscap_tf.models.base import CaptionModel
 from mscap_tf.models.config import Blueprint
-from mscap_tf.pipelines.examples import Examples
+from mscap_tf.pipelines.examples import NO_PHOTO, Examples
+from mscap_tf.pipelines.stand_ins import Origins, StandIns
 from mscap_tf.pipelines.streams import Stream
 from mscap_tf.storage.arrays import named_variables
-from mscap_tf.training.config import JointConfig, MethodConfig
+from mscap_tf.training.config import GroundingConfig, JointConfig, MethodConfig
 from mscap_tf.training.joint import JointTask, Networks
 from mscap_tf.training.likelihood import LikelihoodTask
 from mscap_tf.training.optimizer import Adam
@@ -30,10 +31,13 @@ class Materials:
 
     model: Any
     blueprint: Blueprint
+    styles: Sequence[str]
     examples: Examples
     rules: Rules
     config: MethodConfig
     joint: JointConfig
+    grounding: GroundingConfig = field(default_factory=GroundingConfig)
+    origins: Origins | None = None
 
     @property
     def other_styles(self) -> range:
@@ -109,21 +113,55 @@ def _mscap(materials: Materials) -> list[Phase]:
             "real": ([(rows, 1) for rows in every_style], size, {"bucket": False}),
             "critic_photos": (photos, critic_size, {"bucket": False, **dealt}),
             "critic_real": ([(rows, 1) for rows in known], critic_size, {"bucket": False}),
-            "likelihood": (mixture, size, as_text),
         }
+        if joint.likelihood_weight:
+            plans["likelihood"] = (mixture, size, as_text)
         return {
             name: materials.stream(f"{task} {name}", groups, count, **options)
             for name, (groups, count, options) in plans.items()
         }
 
     networks = Networks(model, materials.blueprint, config, joint)
-    warm_up = JointTask(networks, streams("warm_up", 1), materials.rules, joint, warm_up=True)
-    together = JointTask(networks, streams("joint", joint.critic_updates), materials.rules, joint)
+    settings = (materials.rules, joint, materials.styles)
+    warm_up = JointTask(networks, streams("warm_up", 1), *settings, warm_up=True)
+    together = JointTask(networks, streams("joint", joint.critic_updates), *settings)
     return [
         *phases,
         Phase("Warming up", [(warm_up, joint.warm_up_steps)]),
         Phase("Joint training", [(together, joint.joint_steps)], styles, wants_style=True),
     ]
+
+
+def _grounded(materials: Materials) -> list[Phase]:
+    """Likelihood on every sentence at once, each with its photo or a stand-in for one."""
+    model, examples, config, grounding = (
+        materials.model, materials.examples, materials.config, materials.grounding,
+    )  # fmt: skip
+    assert materials.origins
+    stand_ins = StandIns.fit(
+        examples,
+        materials.origins,
+        model.text_map.words.shape[0],
+        grounding.stand_in_noise,
+        grounding.stand_in_share,
+    )
+    model.text_map.write(stand_ins.text_map)
+    is_factual, is_paired = examples.styles == _FACTUAL, examples.photos != NO_PHOTO
+    kinds = (
+        (is_paired, 1.0),
+        (is_factual & ~is_paired, grounding.scene_repeats),
+        (~is_factual, grounding.style_repeats),
+    )
+    groups = [(np.flatnonzero(own), repeats * own.sum()) for own, repeats in kinds if own.any()]
+    options = {"photo_dropout": config.photo_dropout, "stand_ins": stand_ins}
+    stream = materials.stream("grounded", groups, config.batch_size, **options)
+    [decoder] = model.decoders
+    optimizer = Adam(
+        named_variables(decoder), config.learning_rate, config.clip_norm, config.final_rate_share
+    )
+    steps = math.ceil(config.epochs * sum(size for _, size in groups) / config.batch_size)
+    turns = [(LikelihoodTask("grounded", decoder, stream, optimizer), steps)]
+    return [Phase("Training", turns, range(len(materials.styles)), wants_style=True)]
 
 
 def _stylenet(materials: Materials) -> list[Phase]:
@@ -186,6 +224,7 @@ _METHODS: Mapping[str, Callable[[Materials], list[Phase]]] = {
     "nic_ft": _fine_tuned,
     "finetuned": _fine_tuned,
     "multitask": _multitask,
+    "grounded": _grounded,
 }
 
 

@@ -1,27 +1,54 @@
 """Features computed once for each encoder and file content."""
 
+import contextlib
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from mscap_tf.support.errors import InputError
 from mscap_tf.support.files import cache_dir
 from mscap_tf.support.progress import progress_bar
-from mscap_tf.vision.encoders import encoder_fingerprint, load_encoder
+from mscap_tf.vision.encoders import encoder_fingerprint, load_encoder, text_tower_folder
 from mscap_tf.vision.features import FeatureTable
 from mscap_tf.vision.store import FORMAT_VERSION, FeatureStore
 
 _PHOTOS_PER_WRITE = 64
+_TEXTS_PER_BATCH = 16
 
 
 def cached_features(
     encoder_name: str, photos: Mapping[str, Path]
 ) -> tuple[FeatureTable, list[InputError]]:
     """Returns the features of photos or clips by id, and an error for each that is left out."""
-    fingerprint = encoder_fingerprint(encoder_name)
-    folder = cache_dir() / "features" / f"v{FORMAT_VERSION}" / fingerprint
+    with _store(encoder_fingerprint(encoder_name)) as store:
+        return _fill(store, encoder_name, photos)
+
+
+def cached_text_features(encoder_name: str, texts: Sequence[str]) -> np.ndarray | None:
+    """Returns [N, F] from the encoder's text tower, or None if it has none."""
+    if not (folder := text_tower_folder(encoder_name)):
+        return None
+    keys = {text: hashlib.sha256(text.encode("utf-8", "replace")).digest() for text in texts}
+    with _store(f"{encoder_fingerprint(encoder_name)}-text") as store:
+        if missing := [text for text, key in keys.items() if key not in store]:
+            from mscap_tf.vision.siglip import TextTower
+
+            tower = TextTower(folder)
+            with progress_bar("Encoding text", len(missing), unit="scene") as bar:
+                for start in range(0, len(missing), _TEXTS_PER_BATCH):
+                    batch = missing[start : start + _TEXTS_PER_BATCH]
+                    store.add(dict(zip((keys[text] for text in batch), tower(batch), strict=True)))
+                    bar.update(len(batch))
+        return store.table(keys).of(texts)
+
+
+@contextlib.contextmanager
+def _store(name: str) -> Iterator[FeatureStore]:
+    folder = cache_dir() / "features" / f"v{FORMAT_VERSION}" / name
     try:
-        return _fill(FeatureStore(folder), encoder_name, photos)
+        yield FeatureStore(folder)
     except OSError as error:
         raise InputError(
             f"{folder}: cannot be written: {error.strerror}. MSCAP_CACHE can name another folder."

@@ -9,7 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mscap_tf.support.errors import InputError
-from mscap_tf.vision.checkpoints import CHECKPOINT_FILES, HUB_PREFIX, checkpoint_folder
+from mscap_tf.vision.checkpoints import (
+    CHECKPOINT_FILES,
+    HUB_PREFIX,
+    TOKENIZER_FILE,
+    checkpoint_folder,
+    is_siglip,
+)
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -24,6 +30,7 @@ PRETRAINED = {
     "resnet50": "hf://timm/resnet50.a1_in1k",
     "resnet101": "hf://timm/resnet101.a1_in1k",
     "resnet152": "hf://timm/resnet152.a1_in1k",
+    "siglip": "hf://google/siglip-base-patch16-224",
 }
 
 PREPROCESSING_VERSION = 1
@@ -85,6 +92,17 @@ def load_encoder(name: str) -> Encoder:
 
     network = networks.pixels_network() if folder is None else networks.load_network(folder)
     return Encoder(network)
+
+
+def text_tower_folder(name: str) -> Path | None:
+    """Returns the checkpoint of an encoder that also embeds text, or None for any other."""
+    folder = _locate(name)
+    if not (folder and is_siglip(folder)):
+        return None
+    folder = checkpoint_folder(PRETRAINED.get(name, name), (*CHECKPOINT_FILES, TOKENIZER_FILE))
+    if not (folder / TOKENIZER_FILE).is_file():
+        raise InputError(f"{folder}: cannot embed text: it has no {TOKENIZER_FILE}")
+    return folder
 
 
 def _locate(name: str) -> Path | None:

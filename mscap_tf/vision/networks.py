@@ -9,7 +9,8 @@ from typing import Any
 import tensorflow as tf
 
 from mscap_tf.support.errors import InputError
-from mscap_tf.vision.checkpoints import CONFIG_FILE
+from mscap_tf.vision.checkpoints import CONFIG_FILE, is_siglip
+from mscap_tf.vision.siglip import ImageTower
 
 
 @dataclass(frozen=True)
@@ -32,18 +33,29 @@ def pixels_network() -> Network:
 
 
 def load_network(folder: Path) -> Network:
+    try:
+        return _siglip(folder) if is_siglip(folder) else _resnet(folder)
+    except Exception as error:  # keras-hub and safetensors each have their own.
+        raise InputError(
+            f"{folder}: is damaged, or is not a ResNet in timm's layout or a SigLIP"
+        ) from error
+
+
+def _siglip(folder: Path) -> Network:
+    tower = ImageTower(folder)
+    return Network(tower.image_size, tower)
+
+
+def _resnet(folder: Path) -> Network:
     """A timm classifier without its head: the mean of its last feature map."""
     import keras_hub
 
-    try:
-        # keras-hub takes a config with this key for timm's, and so imports nothing that it names.
-        config = json.loads((folder / CONFIG_FILE).read_bytes())
-        settings = config["pretrained_cfg"]
-        if "class_name" in config or "resnet" not in config["architecture"]:
-            raise ValueError("another architecture")
-        backbone = keras_hub.models.Backbone.from_preset(str(folder), dtype="float32")
-    except Exception as error:  # keras-hub and safetensors each have their own.
-        raise InputError(f"{folder}: is damaged, or is not a ResNet in timm's layout") from error
+    # keras-hub takes a config with this key for timm's, and so imports nothing that it names.
+    config = json.loads((folder / CONFIG_FILE).read_bytes())
+    settings = config["pretrained_cfg"]
+    if "class_name" in config or "resnet" not in config["architecture"]:
+        raise ValueError("another architecture")
+    backbone = keras_hub.models.Backbone.from_preset(str(folder), dtype="float32")
 
     def encode(pixels: tf.Tensor) -> tf.Tensor:
         scaled = (pixels / 255 - settings["mean"]) / settings["std"]

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from mscap_tf.data.media import find_media
 from mscap_tf.inference.captioner import Caption, Captioner, stream_captions
-from mscap_tf.storage.manifest import read_manifest
+from mscap_tf.storage.manifest import find_model, read_manifest
 from mscap_tf.support.errors import InputError
 from mscap_tf.support.progress import progress_bar
 from mscap_tf.workflows.caption_formats import FORMATS, printable
@@ -26,7 +26,7 @@ class CaptionJob:
 
     def __init__(self, config: CaptionConfig, paths: Sequence[str]) -> None:
         self._config = config
-        self._model_dir = Path(config.model_dir).expanduser()
+        self._model_dir = find_model(config.model_dir)
         manifest = read_manifest(self._model_dir)
         for style in config.controls.style:
             manifest.style_number(style)

@@ -11,6 +11,7 @@ from mscap_tf.evaluation.alignment import held_out_split
 from mscap_tf.evaluation.comparison import compare_style_accuracy
 from mscap_tf.evaluation.report import write_report
 from mscap_tf.evaluation.scoring import score_captions
+from mscap_tf.inference.controls import Controls
 from mscap_tf.inference.writer import Writer
 from mscap_tf.storage.manifest import read_manifest
 from mscap_tf.storage.model_folder import load_model
@@ -77,8 +78,8 @@ def _write_captions(
     table, problems = photo_features(split.photos, PhotoConfig(manifest.encoder, features))
     photos = [photo for photo in split.photos if photo in table]
     known = [style for style in manifest.styles if style in styles]
-    decoding = config.search.applied_to(manifest.decoding)
-    return Writer(manifest, model).caption_table(table, photos, known, decoding), problems
+    controls = Controls(style_strength=config.style_strength, search=config.search)
+    return Writer(manifest, model).caption_table(table, photos, known, controls), problems
 
 
 def _rounded(value: Any) -> Any:

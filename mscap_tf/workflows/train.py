@@ -36,7 +36,7 @@ _PHOTOS_FOR_STATISTICS = 4096
 
 def summarize(config: TrainConfig, corpus: Corpus) -> str:
     """Returns the summary of the data, without encoding a photo or writing to the model folder."""
-    sentences = TrainingSentences(corpus, config.method, config.decoding.max_length)
+    sentences = TrainingSentences(corpus, config)
     photos = _photos(corpus)
     if config.photos.features:
         return sentences.summary(photo_features(photos, config.photos)[0])
@@ -50,7 +50,7 @@ def train(config: TrainConfig, corpus: Corpus) -> int:
     cluster = join_cluster(config.run.distribute)
     _check_batches(config, cluster)
     with run_folder.exclusive_use(folder) if cluster.is_chief else contextlib.nullcontext():
-        sentences = TrainingSentences(corpus, config.method, config.decoding.max_length)
+        sentences = TrainingSentences(corpus, config)
         features, problems = photo_features(_photos(corpus), config.photos)
         _log.info("%s", sentences.summary(features))
         examples = sentences.examples(features)
@@ -72,15 +72,23 @@ def train(config: TrainConfig, corpus: Corpus) -> int:
             words=sentences.vocabulary.words,
             data=_data_flags(config),
         )
+        origins = sentences.origins(features) if config.method.method == "grounded" else None
         keras.utils.set_random_seed(config.method.seed)
         keras.config.set_dtype_policy(config.run.precision)
         try:
             with cluster.strategy.scope():
                 model = _first_model(manifest, examples, config.selection.init_from)
-                rules = Rules.of(sentences.vocabulary)
                 phases = build_phases(
                     Materials(
-                        model, manifest.blueprint, examples, rules, config.method, config.joint
+                        model,
+                        manifest.blueprint,
+                        manifest.styles,
+                        examples,
+                        Rules.of(sentences.vocabulary),
+                        config.method,
+                        config.joint,
+                        config.grounding,
+                        origins,
                     )
                 )
         finally:
@@ -129,7 +137,14 @@ def _first_model(manifest: Manifest, examples: Examples, init_from: str) -> Capt
 
 def _settings(config: TrainConfig) -> dict[str, Any]:
     """The flags that decide the weights. Paths may change, as digests stand for what they hold."""
-    parts = (config.model, config.method, config.joint, config.decoding, config.selection)
+    parts = (
+        config.model,
+        config.method,
+        config.joint,
+        config.grounding,
+        config.decoding,
+        config.selection,
+    )
     settings = {name: value for part in parts for name, value in vars(part).items()}
     return settings | {"encoder": config.photos.encoder, "init_from": bool(settings["init_from"])}
 

@@ -2,18 +2,33 @@
 
 import hashlib
 import json
+import zlib
+from collections import Counter
 from collections.abc import Container
 
+import numpy as np
+
+from mscap_tf.data.politeness import is_polite
 from mscap_tf.data.records import FACTUAL, Caption, Corpus
 from mscap_tf.data.tokenizer import tokenize
 from mscap_tf.data.vocabulary import UNKNOWN, Vocabulary
 from mscap_tf.evaluation.tables import Table
 from mscap_tf.pipelines.examples import NO_PHOTO, Examples
+from mscap_tf.pipelines.stand_ins import FOLDS, Origins
 from mscap_tf.support.errors import InputError
-from mscap_tf.training.config import MethodConfig
 from mscap_tf.vision.features import FeatureTable
+from mscap_tf.workflows.config import TrainConfig
+from mscap_tf.workflows.other_scenes import estimate_scenes
 
-_COLUMNS = ("style", "sentences", "no words", "photo missing", "cut short", "unknown words")
+_COLUMNS = (
+    "style",
+    "sentences",
+    "impolite",
+    "no words",
+    "photo missing",
+    "cut short",
+    "unknown words",
+)
 
 
 class TrainingSentences:
@@ -24,12 +39,20 @@ class TrainingSentences:
         styles: Those of the corpus that the method learns.
     """
 
-    def __init__(self, corpus: Corpus, method: MethodConfig, max_length: int) -> None:
-        self._corpus, self._max_length = corpus, max_length
+    def __init__(self, corpus: Corpus, config: TrainConfig) -> None:
+        method, self._encoder = config.method, config.photos.encoder
+        self._corpus, self._max_length = corpus, config.decoding.max_length
         self._paired_styles = {FACTUAL, *(corpus.styles if method.method == "nic_ft" else ())}
         self.styles = corpus.styles[:1] if method.method == "nic" else corpus.styles
-        captions = [*corpus.train.captions, *corpus.style_text]
+        learns_scenes = method.method == "grounded" and config.grounding.scene_repeats
+        extra = corpus.extra_factual if learns_scenes else ()
+        self._scenes = {each.photo_id for each in extra} - corpus.train.photos.keys()
+        captions = [*corpus.train.captions, *corpus.style_text, *extra]
         tokenized = list(zip(captions, tokenize([each.text for each in captions]), strict=True))
+        self._impolite: Counter[str] = Counter()
+        if config.decoding.polite:
+            self._impolite.update(c.style for c, tokens in tokenized if not is_polite(tokens))
+            tokenized = [(caption, tokens) for caption, tokens in tokenized if is_polite(tokens)]
         # NIC's vocabulary has the styled words too, so that it can be fine-tuned on them.
         self.vocabulary = Vocabulary.build(
             (tokens for caption, tokens in tokenized if caption.style == FACTUAL),
@@ -51,7 +74,8 @@ class TrainingSentences:
         for style in self.styles:
             own = [(caption, ids) for caption, ids in self._sentences if caption.style == style]
             counts = (
-                len(own),
+                len(own) + self._impolite[style],
+                self._impolite[style],
                 sum(not ids for _, ids in own),
                 sum(self._lacks_photo(caption, photos) for caption, _ in own),
                 sum(len(ids) > self._max_length for _, ids in own),
@@ -78,12 +102,27 @@ class TrainingSentences:
             [ids[: self._max_length] for _, ids in kept],
             [self.styles.index(caption.style) for caption, _ in kept],
             [
-                features.row_of(str(each.photo_id))
-                if each.style in self._paired_styles
-                else NO_PHOTO
+                features.row_of(str(each.photo_id)) if self._is_paired(each) else NO_PHOTO
                 for each, _ in kept
             ],
             features,
+        )
+
+    def origins(self, features: FeatureTable) -> Origins:
+        """For the grounded method, in the order of `examples`."""
+        captions = [caption for caption, _ in self._usable(features)]
+        unseen = [each for each in self._corpus.extra_factual if each.photo_id in self._scenes]
+        scenes = estimate_scenes(unseen, self._corpus.train.captions, features, self._encoder)
+        rows = {photo: row for row, photo in enumerate(scenes)}
+        return Origins(
+            np.array([zlib.crc32(repr(each.photo_id).encode()) % FOLDS for each in captions]),
+            np.array(
+                [
+                    rows.get(str(each.photo_id), NO_PHOTO) if each.style == FACTUAL else NO_PHOTO
+                    for each in captions
+                ]
+            ),
+            np.reshape(list(scenes.values()), (len(scenes), features.feature_size)),
         )
 
     def digest(self, photos: Container[str]) -> str:
@@ -95,4 +134,7 @@ class TrainingSentences:
         return [(c, ids) for c, ids in self._sentences if ids and not self._lacks_photo(c, photos)]
 
     def _lacks_photo(self, caption: Caption, photos: Container[str]) -> bool:
-        return caption.style in self._paired_styles and caption.photo_id not in photos
+        return self._is_paired(caption) and caption.photo_id not in photos
+
+    def _is_paired(self, caption: Caption) -> bool:
+        return caption.style in self._paired_styles and caption.photo_id not in self._scenes

@@ -1,58 +1,43 @@
-"""The embedded default, from training to scores."""
+"""The Gradio page, in headless Chromium."""
 
-import json
-import shutil
+from playwright.sync_api import expect
 
-import pytest
-from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
-
-from mscap_tf.data.demo import STYLES
-
-
-def test_the_demo_is_styled_and_true_to_its_photos_after_being_moved(demo_model, command, tmp_path):
-    moved = shutil.copytree(
-        demo_model, tmp_path / "moved", ignore=shutil.ignore_patterns("checkpoints")
-    )
-    result = command("evaluate", f"--model_dir={moved}", "--quick")
-    assert result.status == 0
-    metrics = json.loads((moved / "eval/test/metrics.json").read_text())
-    captions_file = moved / "eval/test/captions.jsonl"
-    rows = list(map(json.loads, captions_file.read_text().splitlines()))
-    for style in STYLES:
-        scores = metrics["styles"][style]
-        assert scores["content_shuffled"] < scores["content"] / 2
-        assert style == "factual" or min(scores["cls2"].values()) >= 85
-        # A photo's file name ends with its shape, colour and background.
-        named = [
-            all(w in r["caption"] for w in r["id"][:-4].split("_")[2:])
-            for r in rows
-            if r["style"] == style
-        ]
-        assert sum(named) >= 0.8 * len(named) == 48
-
-    from_file = command("evaluate", f"--captions={captions_file}", "--dataset=demo", "--quick")
-    assert from_file.out == result.out
+from mscap_tf import Captioner
+from mscap_tf.data.config import DataConfig
+from mscap_tf.data.corpus import load_corpus
+from mscap_tf.workflows.config import DemoConfig
+from mscap_tf.workflows.demo import serve
 
 
-@pytest.mark.parametrize(
-    "tag",
-    [
-        "pretrain/likelihood_loss",
-        "joint/adversarial_loss",
-        "joint/classification_loss",
-        "joint/translation_loss",
-        "joint/wasserstein_estimate",
-        "joint/generator_gradient_norm",
-        "joint/temperature",
-        "gate/romantic",
-        "throughput/sentences_per_second",
-        "validation/content/humorous",
-        "samples/0/photo",
-        "samples/0/captions",
-    ],
-)
-def test_tensorboard_has(demo_model, tag):
-    [log] = (demo_model / "tensorboard").iterdir()
-    assert any(
-        v.tag == tag for event in EventFileLoader(str(log)).Load() for v in event.summary.value
-    )
+def test_a_dropped_photo_is_captioned_as_the_controls_say(demo_model, page, tmp_path):
+    photo = next(iter(load_corpus(DataConfig()).held_out["test"].photos.values()))
+    captioner, outside = Captioner.load(demo_model), []
+
+    def expect_captions(**controls):
+        texts = [each.text for each in captioner.caption(photo, **controls)]
+        expect(page.locator(".caption")).to_have_text(texts, timeout=60_000)
+
+    with serve(DemoConfig(str(demo_model))) as address:
+        assert address.startswith("http://127.0.0.1:")
+        page.route(
+            lambda url: not url.startswith(address),
+            lambda route: outside.append(route.request.url) or route.abort(),
+        )
+        page.goto(address)
+        (tmp_path / "notes.jpg").write_text("text")
+        page.locator("input[type=file]").set_input_files(tmp_path / "notes.jpg")
+        expect(page.get_by_role("alert")).to_contain_text(
+            "notes.jpg: is not a photo", timeout=60_000
+        )
+
+        page.reload()
+        page.locator("input[type=file]").set_input_files(photo)
+        expect_captions()
+        gates = [each.get_attribute("title") for each in page.locator(".caption span").all()]
+        assert len(gates) > 20 and all(0 <= float(each.split()[1]) <= 1 for each in gates)
+        page.get_by_label("range slider for Suggestions").fill("2")
+        expect_captions(num_captions=2)
+        page.get_by_label("range slider for Style strength").fill("0")
+        expect_captions(num_captions=2, style_strength=0)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert outside == []

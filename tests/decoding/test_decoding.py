@@ -12,6 +12,7 @@ from scipy.special import log_softmax
 from mscap_tf.data.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 from mscap_tf.decoding.beam_search import beam_search
 from mscap_tf.decoding.config import DecodingConfig
+from mscap_tf.decoding.guidance import unguided
 from mscap_tf.decoding.rules import IMPOSSIBLE, Rules
 from mscap_tf.decoding.sampling import sample
 from mscap_tf.decoding.soft_rollout import soft_rollout
@@ -37,7 +38,7 @@ def searcher(config, count=1):
     @tf.function(input_signature=[tf.TensorSpec([None, SIZE, SIZE, SIZE])])
     def search(tables):
         state = (tables, tf.fill(tf.shape(tables)[:1], START))
-        return beam_search(toy_step, state, Rules.of(VOCABULARY), config, count)
+        return beam_search(unguided(toy_step), state, Rules.of(VOCABULARY), config, count)
 
     return search
 

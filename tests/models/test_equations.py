@@ -66,3 +66,11 @@ def test_decoding_steps_give_the_teacher_forced_logits(architecture):
     np.testing.assert_allclose(
         np.array(steps)[batch.words.T != 0], logits_of(model, batch), atol=1e-5
     )
+
+
+def test_the_grounded_decoder_equals_numpy_with_and_without_a_photo():
+    model, batch = tiny.model("grounded"), tiny.examples().batch(np.arange(9))
+    weights = oracles.weights_of(model.decoders[0])
+    rows = zip(batch.features, batch.styles, tiny.sentences(batch), strict=True)
+    expected = [oracles.grounded_logits(weights, *row) for row in rows]
+    np.testing.assert_allclose(logits_of(model, batch), tiny.time_major(expected), atol=1e-4)

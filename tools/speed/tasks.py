@@ -44,7 +44,8 @@ def _materials(method: str, examples: Examples, joint: JointConfig) -> Materials
     )
     config = MethodConfig(method, batch_size=batch_size)
     rules = Rules.of(workload.VOCABULARY)
-    return Materials(build_model(blueprint), blueprint, examples, rules, config, joint)
+    styles = [str(number) for number in range(blueprint.style_count)]
+    return Materials(build_model(blueprint), blueprint, styles, examples, rules, config, joint)
 
 
 def _our_steps(task: Task, dropout: float) -> Callable[[], int]:

@@ -1,0 +1,107 @@
+"""From features to text, in core ops. The commands and the export both run this graph."""
+
+import re
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from mscap_tf.data.detokenizer import STOPS, opening, surface
+from mscap_tf.data.vocabulary import PAD, Vocabulary
+from mscap_tf.decoding import manners
+from mscap_tf.decoding.beam_search import beam_search
+from mscap_tf.decoding.config import DecodingConfig
+from mscap_tf.decoding.guidance import guided, unguided
+from mscap_tf.decoding.rules import IMPOSSIBLE, Rules, Step
+from mscap_tf.decoding.sampling import sample
+from mscap_tf.models.base import CaptionModel
+
+
+class Composer:
+    """Decodes features, [B, F], in styles given by number, [B].
+
+    `strength` is a scalar, or None for 1, which spares an unguided model a second pass. `blocked`
+    is a vector of strings.
+    """
+
+    def __init__(self, model: CaptionModel, vocabulary: Vocabulary, config: DecodingConfig) -> None:
+        self._model, self._vocabulary, self._config = model, vocabulary, config
+
+    def suggest(
+        self,
+        features: tf.Tensor,
+        styles: tf.Tensor,
+        strength: tf.Tensor | None,
+        blocked: tf.Tensor,
+        count: tf.Tensor,
+    ) -> tf.Tensor:
+        """Returns [B, count, L] words: the best caption, then each best that is unlike those."""
+        step, state = self._begin(features, styles, strength)
+        rules, limit = self._rules(blocked), self._config.max_length
+
+        def search(earlier: tf.Tensor) -> list[tf.Tensor]:
+            found = beam_search(*manners.unlike(step, state, earlier), rules, self._config)
+            return [tf.concat([earlier, found.words], axis=1)]
+
+        return tf.while_loop(
+            lambda earlier: tf.shape(earlier)[1] < count,
+            search,
+            [tf.fill([tf.size(styles), 0, limit], PAD)],
+            [tf.TensorShape([None, None, limit])],
+        )[0]
+
+    def sample(
+        self,
+        features: tf.Tensor,
+        styles: tf.Tensor,
+        strength: tf.Tensor | None,
+        blocked: tf.Tensor,
+        seeds: tf.Tensor,
+        temperature: tf.Tensor,
+    ) -> tf.Tensor:
+        """Returns [B, L] words."""
+        step, state = self._begin(features, styles, strength)
+        return sample(
+            step, state, self._rules(blocked), seeds, temperature, self._config.max_length
+        )
+
+    def text(self, words: tf.Tensor) -> tf.Tensor:
+        """Maps [..., L] words to strings, as `detokenize` does."""
+        tokens = self._vocabulary.tokens[PAD + 1 :]
+        first = tf.gather(["", *map(opening, tokens)], words[..., 0])
+        rest = tf.gather(["", *map(surface, tokens)], words[..., 1:])
+        text = first + tf.strings.reduce_join(rest, axis=-1)
+        return tf.strings.regex_replace(text, f"([^{STOPS}])$", r"\1.")
+
+    def _begin(
+        self, features: tf.Tensor, styles: tf.Tensor, strength: tf.Tensor | None
+    ) -> tuple[Step, Any]:
+        model, config = self._model, self._config
+        if strength is None and not config.is_guided:
+            step, state = unguided(model.step), model.start(features, styles)
+        else:
+            strength = tf.constant(1.0) if strength is None else strength
+            step, state = guided(model.start, model.step, features, styles, strength, config)
+        if config.polite:
+            step, state = manners.polite(step, state, self._vocabulary)
+        if config.avoid_repeats:
+            step, state = manners.without_repeats(step, state, self._vocabulary, config.max_length)
+        return step, state
+
+    def _rules(self, blocked: tf.Tensor) -> Rules:
+        """A blocked word takes with it its regular plurals, and compounds such as "dog-like"."""
+        words = tf.strings.lower(tf.strings.regex_replace(blocked, ",", " "), "utf-8")
+        words = tf.strings.split(words).flat_values
+        with_ies = tf.strings.regex_replace(words, "y$", "ies")
+        with_es = tf.strings.regex_replace(words, "(s|x|z|ch|sh|o)$", r"\1es")
+        forms = tf.concat([words, words + "s", with_es, with_ies], axis=0)
+        parts = [
+            (number, part)
+            for number, token in enumerate(self._vocabulary.tokens)
+            for part in dict.fromkeys([token, *re.split("[-/]", token)])
+        ]
+        numbers, texts = map(np.array, zip(*parts, strict=True))
+        is_blocked = tf.reduce_any(tf.constant(texts)[:, None] == forms, axis=1)
+        hits = tf.math.segment_max(tf.cast(is_blocked, tf.float32), numbers)
+        rules = Rules.of(self._vocabulary)
+        return rules._replace(banned=rules.banned + IMPOSSIBLE * hits)

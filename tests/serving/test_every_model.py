@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from mscap_tf.decoding.config import DecodingConfig
+from mscap_tf.inference.composer import Composer
+from mscap_tf.inference.writer import Writer
+from mscap_tf.models.config import ARCHITECTURES
+from tests import tiny
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_every_kind_of_model_saves_and_gives_the_same_text(architecture, tmp_path):
+    model, manifest = tiny.model(architecture), tiny.manifest(architecture)
+    features, styles = tiny.examples().features.take(np.arange(6)), np.arange(6, dtype=np.int32) % 3
+    composer = Composer(model, tiny.VOCABULARY, DecodingConfig())
+
+    @tf.function(
+        input_signature=[tf.TensorSpec([None, 5]), tf.TensorSpec([None], tf.int32)], autograph=False
+    )
+    def write(features, styles):
+        return composer.text(composer.suggest(features, styles, 1.0, tf.constant([""]), 1))
+
+    module = tf.Module()
+    module.write, module.weights = write, list(write.get_concrete_function().variables)
+    tf.saved_model.save(module, str(tmp_path))
+    served = tf.saved_model.load(tmp_path).write(features, styles)[:, 0].numpy().astype(str)
+    writer = Writer(manifest, model)
+    assert list(served) == list(map(writer.text, writer.search(features, styles)[:, 0]))

@@ -1,0 +1,112 @@
+"""A tiny random checkpoint against keras-hub's layers, and the real one against PyTorch's output."""
+
+import json
+import re
+
+import huggingface_hub
+import keras_hub
+import numpy as np
+import pytest
+import sentencepiece
+from safetensors.numpy import save_file
+from sklearn.metrics.pairwise import cosine_similarity
+
+from mscap_tf.data.records import Caption
+from mscap_tf.vision.cache import cached_text_features
+from mscap_tf.vision.encoders import PRETRAINED, load_encoder
+from mscap_tf.vision.extraction import encode_media
+from mscap_tf.workflows.other_scenes import estimate_scenes
+from tests import tiny
+
+WIDTH, HEADS, POSITIONS, PIECES = 8, 2, 9, 24
+SIZES = {"hidden_dim": WIDTH, "num_layers": 2, "num_heads": HEADS, "intermediate_dim": 12}
+TEXTS = ["a dog runs", "a red cat sits on the grass", "two dogs", "the sun sets"]
+RENAMED = {
+    "^embedding": "embeddings",
+    "encoder_block_": "encoder.layers.",
+    r"(embeddings|kernel|gamma)$": "weight",
+    "beta": "bias",
+    "query": "q_proj",
+    "key": "k_proj",
+    "value": "v_proj",
+    "attention_output": "out_proj",
+    "variable": "probe",
+    "/": ".",
+}
+
+
+def randomized(tower, prefix, last_norm):
+    """Returns the new weights, under the names and in the layout of the published checkpoint."""
+    tensors, random = {}, np.random.default_rng(0)
+    for weight in tower.trainable_weights:
+        weight.assign(random.normal(0, 0.5, weight.shape))
+        name, values = weight.path.replace("post_layer_norm", last_norm), weight.numpy()
+        if name.endswith("patch_embedding/kernel"):
+            values = values.transpose(3, 2, 0, 1)
+        elif name.endswith("kernel"):
+            values = (values.reshape(WIDTH, WIDTH) if values.ndim == 3 else values).T
+        elif name.endswith("bias"):
+            values = values.ravel()
+        for old, new in RENAMED.items():
+            name = re.sub(old, new, name)
+        tensors[f"{prefix}.{name}"] = np.ascontiguousarray(values)
+    return tensors
+
+
+@pytest.fixture(scope="module")
+def checkpoint(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("siglip")
+    image = keras_hub.models.SigLIPVisionEncoder(patch_size=4, image_shape=(12, 12, 3), **SIZES)
+    text = keras_hub.models.SigLIPTextEncoder(PIECES, WIDTH, max_sequence_length=POSITIONS, **SIZES)
+    tensors = randomized(image, "vision_model", "post_layernorm")
+    tensors |= randomized(text, "text_model", "final_layer_norm")
+    pool = "vision_model.head.attention"
+    for kind in ("weight", "bias"):
+        parts = [tensors.pop(f"{pool}.{part}_proj.{kind}") for part in "qkv"]
+        tensors[f"{pool}.in_proj_{kind}"] = np.concatenate(parts)
+    save_file(tensors, folder / "model.safetensors")
+    tower = {"num_attention_heads": HEADS}
+    config = {"model_type": "siglip", "vision_config": tower, "text_config": tower}
+    (folder / "config.json").write_text(json.dumps(config))
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(TEXTS),
+        model_prefix=folder / "spiece",
+        vocab_size=PIECES,
+        hard_vocab_limit=False,
+        minloglevel=2,
+    )
+    return str(folder), image, text
+
+
+def test_the_image_tower_equals_keras_hubs(checkpoint):
+    folder, oracle, _ = checkpoint
+    pixels = np.random.default_rng(1).uniform(0, 255, (3, 12, 12, 3))
+    expected = oracle({"images": pixels / 127.5 - 1})
+    np.testing.assert_allclose(load_encoder(folder)(pixels), expected, atol=1e-4)
+
+
+def test_the_text_tower_equals_keras_hubs_on_plain_padded_text(checkpoint):
+    folder, _, oracle = checkpoint
+    pieces = sentencepiece.SentencePieceProcessor(f"{folder}/spiece.model").encode(TEXTS)
+    ids = [(each[: POSITIONS - 1] + [1] * POSITIONS)[:POSITIONS] for each in pieces]
+    found = cached_text_features(folder, [f"{text.title()}." for text in TEXTS])
+    np.testing.assert_allclose(found, oracle({"token_ids": np.array(ids)}), atol=1e-4)
+
+
+def test_a_scene_is_estimated_as_the_photos_with_its_captions_are(checkpoint):
+    embedded = cached_text_features(checkpoint[0], TEXTS)
+    photos = 5 + 3 * embedded / np.linalg.norm(embedded, axis=1, keepdims=True)
+    paired = [Caption(text, photo_id=str(row)) for row, text in enumerate(TEXTS[:3])]
+    unseen = [Caption(text, photo_id="new") for text in ("the sun", "sets")]
+    scenes = estimate_scenes(unseen, paired, tiny.feature_table(photos[:3]), checkpoint[0])
+    np.testing.assert_allclose(scenes["new"], photos[3], atol=1e-3)
+
+
+def test_the_real_encoder_gives_pytorchs_features(real_data):
+    repository = PRETRAINED["siglip"].removeprefix("hf://")
+    if not huggingface_hub.try_to_load_from_cache(repository, "model.safetensors"):
+        pytest.skip("needs SigLIP's 812 MB, which the first `mscap caption` downloads")
+    reference = np.load(real_data / "features" / "flickr8k-siglip.npz")
+    paths = [next(real_data.glob(f"flickr8k/*/{name}")) for name in reference["ids"][::900]]
+    ours, theirs = list(encode_media(load_encoder("siglip"), paths)), reference["features"][::900]
+    assert cosine_similarity(ours, theirs).diagonal().min() > 0.999

@@ -1,0 +1,40 @@
+"""Usage: python tools/ship.py MODEL_DIR
+
+Makes that model the one inside the package: in float16, and without the paths of its data.
+"""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mscap_tf.cli import runner
+from mscap_tf.storage.manifest import SHIPPED_MODEL, read_manifest, write_manifest
+from mscap_tf.support.errors import InputError
+
+MAX_BYTES = 30_000_000
+
+
+def main(arguments: Sequence[str]) -> int:
+    if len(arguments) != 1 or arguments[0].startswith("-"):
+        raise InputError(str(__doc__).partition("\n")[0])
+    source = Path(arguments[0])
+    manifest = read_manifest(source)
+    runner.load_tensorflow()
+    from mscap_tf.storage.arrays import read_arrays, write_arrays
+    from mscap_tf.storage.model_folder import WEIGHTS_FILE
+
+    weights = read_arrays(source / WEIGHTS_FILE)
+    weights = {name: values.astype(np.float16) for name, values in weights.items()}
+    if (size := sum(values.nbytes for values in weights.values())) > MAX_BYTES:
+        raise InputError(f"{source}: has {size:,} bytes of weights: the limit is {MAX_BYTES:,}")
+    write_arrays(SHIPPED_MODEL / WEIGHTS_FILE, weights)
+    write_manifest(SHIPPED_MODEL, replace(manifest, data={"dataset": manifest.data["dataset"]}))
+    print(f"{SHIPPED_MODEL}: {size / 1e6:.1f} MB")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(runner.run(main))
