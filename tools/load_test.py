@@ -68,7 +68,8 @@ def _load(name: str, call: Callable[..., str], cases: Sequence[object], requests
             pages = int(Path("/proc/self/statm").read_text().split()[1])
             megabytes.append(f"{pages * os.sysconf('SC_PAGE_SIZE') / 1e6:,.0f}")
     print(
-        f"{name}: {wrong} of {len(numbers) * _READINGS:,} captions differ. MB in use after each {len(numbers)}: {'; '.join(megabytes)}"
+        f"{name}: {wrong} of {len(numbers) * _READINGS:,} captions differ. "
+        f"MB in use after each {len(numbers)}: {'; '.join(megabytes)}"
     )
     return wrong
 

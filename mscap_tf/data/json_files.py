@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from mscap_tf.data import limits
+from mscap_tf.data.text_files import read_text
 from mscap_tf.support.errors import InputError
+from mscap_tf.support.versions import check_version
 
 _DECODER = json.JSONDecoder(strict=False)  # lets a caption hold a raw tab or line break
 _NOT_SPACE = re.compile(r"\S")
@@ -36,6 +38,16 @@ def parse_json(text: str, path: Path) -> list[tuple[int, Any]]:
         if len(values) > limits.MAX_LINES:
             raise InputError(f"{path}: has more than the limit of {limits.MAX_LINES:,} records")
     return values
+
+
+def read_record(path: Path, newest_version: int | None = None) -> dict[str, Any]:
+    """Reads a file of one JSON object. Given a version, it checks and drops `format_version`."""
+    documents = [document for _, document in parse_json(read_text(path), path)]
+    if len(documents) != 1 or not isinstance(record := documents[0], dict):
+        raise InputError(f"{path}: is damaged: it should hold one JSON object")
+    if newest_version:
+        check_version(record.pop("format_version", None), newest_version, path)
+    return record
 
 
 def _check_limits(text: str, path: Path) -> None:

@@ -13,7 +13,7 @@ PHOTO_SUFFIXES = frozenset(
 CLIP_SUFFIXES = frozenset(".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .wmv .3gp .mts .flv".split())
 MEDIA_SUFFIXES = PHOTO_SUFFIXES | CLIP_SUFFIXES
 
-_LITTER_FOLDERS = frozenset("__MACOSX @eaDir $RECYCLE.BIN System Volume Information".split())
+_LITTER_FOLDERS = frozenset(["__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"])
 _SIGNATURES = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....(?:WEBP|AVI )|....ftyp(?:hei[cx]|mif1|avif)",
     re.DOTALL,

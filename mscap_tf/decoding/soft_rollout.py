@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from mscap_tf.data.vocabulary import END, START
 from mscap_tf.decoding.beam_search import any_rows
-from mscap_tf.decoding.rules import Step
+from mscap_tf.decoding.rules import Step, batch_size_of
 from mscap_tf.layers.linear import matmul
 from mscap_tf.layers.routing import take
 
@@ -37,7 +37,7 @@ def soft_rollout(
         The soft words, [B, T, E], and the probability that each is reached, [B, T]. T is the
         longest sentence's length.
     """
-    batch_size = tf.shape(tf.nest.flatten(state)[0])[0]
+    batch_size = batch_size_of(state)
     table = tf.convert_to_tensor(table)
     width = table.shape[1]
 

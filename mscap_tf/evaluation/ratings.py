@@ -9,10 +9,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from mscap_tf.data.json_files import parse_json
+from mscap_tf.data.json_files import read_record
 from mscap_tf.data.media import CLIP_SUFFIXES
 from mscap_tf.data.records import Caption
-from mscap_tf.data.text_files import read_text
 from mscap_tf.evaluation.tables import Table
 from mscap_tf.support.errors import InputError
 from mscap_tf.support.files import write_text
@@ -59,7 +58,7 @@ def write_study(
 
 def tally(folder: Path, answer_files: Sequence[Path]) -> Table:
     """Mean ratings (MSCap's Table 4) and shares of the votes (StyleNet's Tables 2 and 3)."""
-    key = _read(folder / KEY_FILE, "items")
+    key = _read(folder / KEY_FILE, "items", FORMAT_VERSION)
     labels = [[f"{each['system']}, {each['style']}" for each in item] for item in key["items"]]
     ratings: dict[tuple[str, str], list[int]] = defaultdict(list)
     votes: Counter[str] = Counter()
@@ -88,10 +87,8 @@ def tally(folder: Path, answer_files: Sequence[Path]) -> Table:
     return Table(f"{len(answer_files)} raters, {votes.total()} votes", rows)
 
 
-def _read(path: Path, field: str) -> dict[str, Any]:
-    documents = [document for _, document in parse_json(read_text(path), path)]
-    if len(documents) != 1 or not (
-        isinstance(documents[0], dict) and {"study", field} <= {*documents[0]}
-    ):
+def _read(path: Path, field: str, version: int | None = None) -> dict[str, Any]:
+    record = read_record(path, version)
+    if not {"study", field} <= record.keys():
         raise InputError(f"{path}: has no {field} of a study")
-    return documents[0]
+    return record

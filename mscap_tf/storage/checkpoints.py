@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from mscap_tf.storage.arrays import assign, read_arrays, values_of, write_arrays
-from mscap_tf.storage.manifest import check_version
 from mscap_tf.support.errors import InputError
+from mscap_tf.support.versions import check_version
 
 _log = logging.getLogger(__name__)
 
@@ -48,9 +48,7 @@ class Checkpoints:
                 continue
             try:
                 progress = json.loads(arrays.pop(_PROGRESS).tobytes())
-                check_version(progress.pop("format_version"), FORMAT_VERSION)
-            except InputError as error:
-                raise InputError(f"{path}: {error}") from error
+                check_version(progress.pop("format_version"), FORMAT_VERSION, path)
             except (KeyError, ValueError) as error:
                 raise InputError(f"{path}: is not a checkpoint") from error
             assign(self._variables, arrays, path)

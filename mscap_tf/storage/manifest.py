@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mscap_tf.data.json_files import parse_json
+from mscap_tf.data.json_files import read_record
 from mscap_tf.data.style_names import check_style_name
-from mscap_tf.data.text_files import read_text
 from mscap_tf.data.vocabulary import Vocabulary
 from mscap_tf.decoding.config import DecodingConfig
 from mscap_tf.models.config import Blueprint, ModelConfig
@@ -79,10 +78,8 @@ def read_manifest(folder: Path) -> Manifest:
     if not path.is_file():
         cause = f"it has no {MANIFEST_FILE}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{folder}: is not a model: {cause}")
-    documents = parse_json(read_text(path), path)
+    content = read_record(path, FORMAT_VERSION)
     try:
-        [(_, content)] = documents
-        check_version(content.pop("format_version"), FORMAT_VERSION)
         content["config"] = ModelConfig(**content["config"])
         content["decoding"] = DecodingConfig(**content["decoding"])
         content["styles"], content["words"] = _names(content["styles"]), _names(content["words"])
@@ -97,13 +94,6 @@ def read_manifest(folder: Path) -> Manifest:
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: is not a model's manifest ({error!r})") from error
     return manifest
-
-
-def check_version(version: int, newest: int) -> None:
-    if version > newest:
-        raise InputError(
-            f"has format version {version}, but this release reads up to {newest}: upgrade mscap-tf"
-        )
 
 
 def _names(items: Any) -> tuple[str, ...]:

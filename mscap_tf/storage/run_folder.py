@@ -8,8 +8,8 @@ from typing import Any
 
 import filelock
 
-from mscap_tf.data.text_files import read_text
-from mscap_tf.storage.manifest import MANIFEST_FILE, check_version
+from mscap_tf.data.json_files import read_record
+from mscap_tf.storage.manifest import MANIFEST_FILE
 from mscap_tf.support.errors import InputError
 from mscap_tf.support.files import PARTIAL_SUFFIX, write_text
 
@@ -44,13 +44,7 @@ def check_same_run(folder: Path, identity: Mapping[str, Any]) -> None:
         if (folder / MANIFEST_FILE).exists():
             raise InputError(f"{folder}: already holds a model: choose another model_dir")
         return
-    try:
-        recorded = json.loads(read_text(path))
-        check_version(recorded["format_version"], FORMAT_VERSION)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: is damaged") from error
+    recorded = read_record(path, FORMAT_VERSION)
     # A flag that the record lacks is newer than it.
     differences = [
         f"its {name} differ"

@@ -90,7 +90,8 @@ def _frame_times(file: BinaryIO) -> list[int | None]:
             raise ValueError("no decoder, or too many pixels")
         times = [packet.pts for packet in container.demux(stream) if packet.size]
         is_indexed = container.format.name.startswith(("mov", "matroska"))
-    return [*sorted(map(int, times))] if is_indexed and None not in times else [None] * len(times)  # type: ignore[arg-type]
+    known = sorted(time for time in times if time is not None)
+    return [*known] if is_indexed and len(known) == len(times) else [None] * len(times)
 
 
 def _decode(file: BinaryIO, wanted: list[int], times: list[int | None]) -> Iterator[av.VideoFrame]:

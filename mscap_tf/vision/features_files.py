@@ -12,6 +12,7 @@ import numpy as np
 
 from mscap_tf.support.errors import InputError
 from mscap_tf.support.files import atomic_write, cache_dir
+from mscap_tf.support.versions import check_version
 from mscap_tf.vision.features import ROW_TYPE, FeatureTable
 
 FORMAT_VERSION = 1
@@ -73,10 +74,7 @@ def _open(archive: zipfile.ZipFile, name: str) -> tuple[IO[bytes], tuple[int, ..
 def _read_ids(archive: zipfile.ZipFile) -> list[str]:
     if "format_version.npy" in archive.namelist():
         file, _, _, kind = _open(archive, "format_version")
-        if (version := int(np.frombuffer(file.read(8), kind, 1)[0])) > FORMAT_VERSION:
-            raise InputError(
-                f"has format version {version}, newer than this release: upgrade mscap-tf"
-            )
+        check_version(int(np.frombuffer(file.read(8), kind, 1)[0]), FORMAT_VERSION)
     file, shape, _, kind = _open(archive, "ids")
     if kind.kind not in "USiu" or len(shape) != 1:
         raise InputError("its ids must be a list of text, saved as np.array(ids, dtype=str)")

@@ -104,7 +104,7 @@ def test_broken_files_are_named_and_the_rest_stay_in_step(tmp_path, monkeypatch)
 
 
 def test_a_folder_is_walked_in_order_past_litter_and_link_loops(tmp_path):
-    wanted = ["a.JPG", "b.mov", "no extension", "sub/c.heic"]
+    wanted = ["a.JPG", "b.mov", "no extension", "Volume/d.png", "sub/c.heic"]
     for name in [*wanted, "._a.jpg", ".DS_Store", "Thumbs.db", "__MACOSX/a.jpg", "notes.txt"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(saved(UPRIGHT, "JPEG") if name == "no extension" else b"x")

@@ -1,4 +1,4 @@
-"""A tiny random checkpoint against keras-hub's layers, and the real one against PyTorch's output."""
+"""A tiny random checkpoint against keras-hub's layers, and the real one against PyTorch's."""
 
 import json
 import re
