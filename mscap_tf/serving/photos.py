@@ -12,6 +12,7 @@ from mscap_tf.vision.resizing import resize_photo
 
 MAX_PIXELS = 64_000_000
 MAX_BYTES = 64_000_000
+_PNG_COLOUR_TYPE_AT = 25
 
 
 class _Format(NamedTuple):
@@ -22,13 +23,15 @@ class _Format(NamedTuple):
 
 
 def _decode_png(content: tf.Tensor) -> tf.Tensor:
-    colour, alpha = tf.split(tf.io.decode_png(content, 4), [3, 1], axis=2)
-
     def over_white() -> tf.Tensor:
+        colour, alpha = tf.split(tf.io.decode_png(content, 4), [3, 1], axis=2)
         ink = tf.cast(255 - colour, tf.float32) * (tf.cast(alpha, tf.float32) / 255)
         return 255 - tf.cast(tf.round(ink), tf.uint8)
 
-    return tf.cond(tf.reduce_min(alpha) < 255, over_white, lambda: colour)
+    # Asked for four channels, the op makes an opaque picture of under 8 bits nearly transparent.
+    data = headers.Bytes(content)
+    has_alpha = (data.number(_PNG_COLOUR_TYPE_AT, 1) >= 4) | (data.count(b"tRNS") > 0)
+    return tf.cond(has_alpha, over_white, lambda: tf.io.decode_png(content, 3))
 
 
 # WebP's op is too new: it would stop the model from loading in most servers.

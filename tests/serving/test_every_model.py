@@ -24,6 +24,7 @@ def test_every_kind_of_model_saves_and_gives_the_same_text(architecture, tmp_pat
     module = tf.Module()
     module.write, module.weights = write, list(write.get_concrete_function().variables)
     tf.saved_model.save(module, str(tmp_path))
-    served = tf.saved_model.load(tmp_path).write(features, styles)[:, 0].numpy().astype(str)
+    loaded = tf.saved_model.load(tmp_path)
+    served = loaded.write(features, styles)[:, 0].numpy().astype(str)
     writer = Writer(manifest, model)
     assert list(served) == list(map(writer.text, writer.search(features, styles)[:, 0]))

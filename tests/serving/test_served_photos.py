@@ -43,6 +43,8 @@ ORDINARY = {
     "jpeg with a trailer": saved("JPEG") + b"a motion photo's clip",
     "large": saved("JPEG", size=(4501, 2103)),
     **{f"png {mode}": saved("PNG", mode) for mode in ("RGB", "RGBA", "LA", "P", "1")},
+    "png of 16 colours": saved("PNG", "P", bits=4),
+    "png with a clear colour": saved("PNG", "P", bits=4, transparency=0),
     "one pixel": saved("PNG", size=(1, 1)),
     "turned png": saved("PNG", exif=exif(6)),
     "gif": saved("GIF"),
