@@ -39,3 +39,11 @@ def page():
         playwright.chromium.launch(executable_path=program) as browser,
     ):
         yield browser.new_page(viewport={"width": 375, "height": 700})
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a slow fixture go to one worker, so that it is made once."""
+    for item in items:
+        group = "demo" if "demo_model" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))

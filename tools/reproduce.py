@@ -1,7 +1,8 @@
 """Usage: python tools/reproduce.py [--data_dir=D] [--runs=runs] [EXPERIMENT...]
 
 Trains and scores each named experiment, or else every one that has no results yet, and then
-rewrites the tables in docs/results.md and the plot from experiments/results/.
+rewrites the docs' tables and plots from experiments/results/. Besides the papers' experiments,
+`grounded` scores the model that ships, and `added_styles` scores `add_style`.
 """
 
 import shutil
@@ -14,8 +15,9 @@ from pathlib import Path
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.support.errors import InputError
-from results import pages
-from results.experiments import EXPERIMENTS, RESULTS, STYLES, Experiment
+from mscap_tf.workflows.config import ReferenceConfig
+from results import paper_pages, shipped, shipped_pages
+from results.experiments import ADDED, EXPERIMENTS, RESULTS, SHIPPED, STYLES, Experiment
 
 
 @dataclass(frozen=True)
@@ -24,26 +26,43 @@ class Options:
 
     Attributes:
         data_dir: The public data sets.
+        siglip_features: A features file, to spare the grounded models encoding. May be repeated.
         runs: The folder of model folders. An unfinished run there is resumed.
         train: With --notrain, only the tables and the plot are written.
     """
 
     data_dir: str = ""
+    siglip_features: tuple[str, ...] = ()
     runs: str = "runs"
     train: bool = True
 
 
 def main(arguments: Sequence[str]) -> int:
     options, names = CommandLine(__doc__, Options).parse(arguments)
-    if unknown := set(names) - set(EXPERIMENTS):
-        raise InputError(
-            f"unknown experiment {min(unknown)!r}: choose from {', '.join(EXPERIMENTS)}"
-        )
-    missing = [name for name in EXPERIMENTS if not (RESULTS / name / "metrics.json").exists()]
+    known = (*EXPERIMENTS, SHIPPED.name, ADDED.name)
+    if unknown := set(names) - set(known):
+        raise InputError(f"unknown experiment {min(unknown)!r}: choose from {', '.join(known)}")
+    missing = [name for name in known if not (RESULTS / name).exists()]
     for name in (names or missing) if options.train else ():
-        _score(name, _train(EXPERIMENTS[name], options), options)
-    pages.write_all()
+        if name in EXPERIMENTS:
+            _score(name, _train(EXPERIMENTS[name], options), options)
+        else:
+            _score_grounded(name, options)
+    paper_pages.write_all()
+    shipped_pages.write_all()
     return 0
+
+
+def _score_grounded(name: str, options: Options) -> None:
+    data = ReferenceConfig(data_dir=options.data_dir, features=options.siglip_features)
+    runner.load_tensorflow()
+    if name == SHIPPED.name:
+        shipped.score_shipped(data)
+        return
+    run = Path(options.runs, "grounded_no_humorous")
+    features = (f"--features={file}" for file in data.features)
+    _mscap("train", options, f"--flagfile={run.name}", f"--model_dir={run}", *features)
+    shipped.score_added(data, run)
 
 
 def _train(experiment: Experiment, options: Options) -> Path:

@@ -13,18 +13,24 @@ NEVER = frozenset(
     worthless useless incompetent ignorant lame crippled cripple retard retarded midget abused
     illegal criminal evil bum hobo brat brats hag sexy
     ass asses asshole bastard bitch bitches crap crappy cunt damn dick fuck fucked fucking piss shit
-    shitty slut sucks whore
+    shitty slut sucks whore fart farts farting nipple nipples
     chink coon dyke fag faggot gook gypsy homo kike negro nigga nigger oriental paki spic tranny
     wetback
+    ape apes baboon baboons chimp chimps chimpanzee gorilla gorillas monkey monkeys orangutan
     """.split()
 )
-"""Insults, slurs and swearing, whatever they would be said of."""
+"""Insults, slurs and swearing, whatever they would be said of.
+
+Apes are here because "like a monkey" is a stock joke of the humorous text, and said of a person in
+a photo it can be a slur.
+"""
 
 NOT_OF_PEOPLE = frozenset(
     """
     bad worse worst dirty filthy nasty smelly stinky rotten terrible horrible awful lousy creepy
     weird strange odd scary annoying obnoxious irritating boring lazy silly ridiculous clumsy
-    awkward broken damaged cheap poor sick mean wrong dangerous invisible
+    awkward broken damaged cheap poor sick mean wrong dangerous invisible drunk drunken
+    sloppy shady ragged mad troubled nerdy goofy dull
     """.split()
 )
 """Adjectives for things: "dirty water", but neither "a dirty old man" nor "he is dirty"."""

@@ -1,15 +1,27 @@
-"""Steering a model towards its photo and its style, by how it would write without each."""
+"""Steering a model by how it would write without the style, and without the photo.
+
+With `own`, `factual` and `blind` the log-probabilities of the next word in those three cases:
+
+    evidence = own - factual
+    gain = min(2 mark, max(evidence, 0))         mark > 0 only for a style's own words
+    score = own + (strength (1 - factual_share [mark = 0]) - 1) evidence
+                + photo_guidance (own - blind) + style_guidance min(gain, owed)
+
+A caption starts out owing `strength * style_goal`, and each word's gain pays some off. A steady
+push would overdo some captions and leave others plain; this one stops when the style shows.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
+from mscap_tf.data.vocabulary import END
 from mscap_tf.decoding.config import DecodingConfig
 from mscap_tf.decoding.rules import Step
 
 _FACTUAL = 0
-_MOST_EVIDENCE = 5.0
+_MOST_EVIDENCE = 5.0  # The difference between two very unlikely words is noise.
 
 
 def unguided(step: Step) -> Step:
@@ -25,15 +37,19 @@ def unguided(step: Step) -> Step:
 def guided(
     start: Callable[[tf.Tensor, tf.Tensor], Any],
     step: Step,
+    marks: tf.Tensor,
     features: tf.Tensor,
     styles: tf.Tensor,
     strength: tf.Tensor,
     config: DecodingConfig,
 ) -> tuple[Step, Any]:
+    """Returns a step function and its first state. `start`, `step` and `marks` are a model's."""
     styles = tf.where(strength > 0, styles, _FACTUAL)
     views = [(features, styles), (features, tf.fill(tf.shape(styles), _FACTUAL))]
     if config.photo_guidance:
         views.append((tf.zeros_like(features), styles))
+    pulls = strength * (1 - config.factual_share * tf.cast(marks == 0, tf.float32)) - 1
+    most_gains, is_end = 2 * marks, tf.one_hot(END, marks.shape[1])
 
     def by_view(rows: tf.Tensor) -> tf.Tensor:
         return tf.reshape(rows, [-1, len(views), *rows.shape[1:]])
@@ -42,13 +58,24 @@ def guided(
         return tf.reshape(rows, [-1, *rows.shape[2:]])
 
     def guided_step(words: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
-        logits, state = step(tf.repeat(words, len(views)), tf.nest.map_structure(flat, state))
+        inner, styles, owed, last_gains = state
+        owed = tf.nn.relu(owed - tf.gather(last_gains, words[:, None], batch_dims=1))
+        logits, inner = step(tf.repeat(words, len(views)), tf.nest.map_structure(flat, inner))
         own, factual, *blind = tf.unstack(by_view(tf.nn.log_softmax(logits)), axis=1)
-        evidence = tf.clip_by_value(own - factual, -_MOST_EVIDENCE, _MOST_EVIDENCE)
-        scores = own + (strength - 1) * evidence
+        evidence = _bounded(own - factual)
+        gains = tf.minimum(tf.gather(most_gains, styles), tf.nn.relu(evidence))
+        scores = own + tf.gather(pulls, styles) * evidence
+        scores += config.style_guidance * tf.minimum(gains, owed)
         if blind:
-            scores += config.photo_guidance * (own - blind[0])
-        return tf.nn.log_softmax(scores), tf.nest.map_structure(by_view, state)
+            scores += config.photo_guidance * _bounded(own - blind[0])
+        scores = tf.nn.log_softmax(scores) - config.plain_ending_cost * owed * is_end
+        return scores, (tf.nest.map_structure(by_view, inner), styles, owed, gains)
 
     first = start(*(flat(tf.stack(each, axis=1)) for each in zip(*views, strict=True)))
-    return guided_step, tf.nest.map_structure(by_view, first)
+    own_marks = tf.gather(marks, styles)
+    owed = strength * config.style_goal * tf.sign(tf.reduce_max(own_marks, axis=1, keepdims=True))
+    return guided_step, (tf.nest.map_structure(by_view, first), styles, owed, 0 * own_marks)
+
+
+def _bounded(difference: tf.Tensor) -> tf.Tensor:
+    return tf.clip_by_value(difference, -_MOST_EVIDENCE, _MOST_EVIDENCE)

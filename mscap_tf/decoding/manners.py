@@ -13,6 +13,8 @@ from mscap_tf.data import politeness
 from mscap_tf.data.vocabulary import END, PAD, START, Vocabulary
 from mscap_tf.decoding.rules import FUNCTION_WORDS, IMPOSSIBLE, Step, batch_size_of
 
+_NEARBY = 3  # as in "a woman and a woman", but not "a black dog and a white dog"
+_REPEAT_PENALTY = 1.5
 _REUSE_PENALTY = 1.0
 
 
@@ -46,23 +48,20 @@ def polite(step: Step, state: Any, vocabulary: Vocabulary) -> tuple[Step, Any]:
 def without_repeats(
     step: Step, state: Any, vocabulary: Vocabulary, max_length: int
 ) -> tuple[Step, Any]:
-    """No word twice in a row, and no pair twice unless it ends in a word such as "a"."""
-    pair_penalties = [0.0 if token in FUNCTION_WORDS else IMPOSSIBLE for token in vocabulary.tokens]
-    pair_penalties = tf.constant(pair_penalties)
+    """No word twice in a row, and no content word twice nearby or twice after the same word.
+
+    Any other return of a content word has a price.
+    """
+    is_content = np.isin(vocabulary.tokens, list(FUNCTION_WORDS), invert=True)
+    age = np.arange(max_length)[::-1]
 
     def fresh_step(words: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
         scores, inner = step(words, state[0])
-        history = tf.concat([state[1][:, 1:], words[:, None]], axis=1)
-        followers = history[:, 1:]
-        amounts = tf.where(
-            history[:, :-1] == words[:, None], tf.gather(pair_penalties, followers), 0
-        )
-        scores = _add(
-            scores,
-            tf.concat([followers, words[:, None]], axis=1),
-            tf.pad(amounts, [[0, 0], [0, 1]], constant_values=IMPOSSIBLE),
-        )
-        return scores, (inner, history)
+        before, history = state[1], tf.concat([state[1][:, 1:], words[:, None]], axis=1)
+        is_echo = (before == words[:, None]) | (age < _NEARBY)
+        amounts = tf.where(is_echo, IMPOSSIBLE, -_REPEAT_PENALTY)
+        amounts = tf.where(tf.gather(is_content, history) | (age == 0), amounts, 0)
+        return _add(scores, history, amounts), (inner, history)
 
     return fresh_step, (state, tf.fill([batch_size_of(state), max_length], PAD))
 

@@ -15,6 +15,7 @@ from mscap_tf.decoding.guidance import guided, unguided
 from mscap_tf.decoding.rules import IMPOSSIBLE, Rules, Step
 from mscap_tf.decoding.sampling import sample
 from mscap_tf.models.base import CaptionModel
+from mscap_tf.storage.manifest import Manifest
 
 
 class Composer:
@@ -24,8 +25,9 @@ class Composer:
     is a vector of strings.
     """
 
-    def __init__(self, model: CaptionModel, vocabulary: Vocabulary, config: DecodingConfig) -> None:
-        self._model, self._vocabulary, self._config = model, vocabulary, config
+    def __init__(self, model: CaptionModel, manifest: Manifest, config: DecodingConfig) -> None:
+        self._model, self._config = model, config
+        self._vocabulary, self._style_count = Vocabulary(manifest.words), len(manifest.styles)
 
     def suggest(
         self,
@@ -81,7 +83,9 @@ class Composer:
             step, state = unguided(model.step), model.start(features, styles)
         else:
             strength = tf.constant(1.0) if strength is None else strength
-            step, state = guided(model.start, model.step, features, styles, strength, config)
+            marks = model.style_marks()
+            marks = tf.zeros([self._style_count, len(self._vocabulary)]) if marks is None else marks
+            step, state = guided(model.start, model.step, marks, features, styles, strength, config)
         if config.polite:
             step, state = manners.polite(step, state, self._vocabulary)
         if config.avoid_repeats:

@@ -129,7 +129,7 @@ class Writer:
     def _compile(
         self, config: DecodingConfig, samples: bool, uses_strength: bool
     ) -> Callable[..., tf.Tensor]:
-        composer = Composer(self.model, self.vocabulary, config)
+        composer = Composer(self.model, self.manifest, config)
         write: Callable[..., tf.Tensor] = composer.sample if samples else composer.suggest
 
         def decode(

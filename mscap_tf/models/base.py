@@ -82,6 +82,10 @@ class CaptionModel(Layer, abc.ABC):
     def step(self, words: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
         """Reads one word for each sentence, [B], and returns the next word's [B, V] logits."""
 
+    def style_marks(self) -> tf.Tensor | None:
+        """Returns [S, V], above 0 for the words that are a style's own, if the model knows them."""
+        return None
+
 
 class SoftText(NamedTuple):
     """Sentences as the critic, classifier and translator read them, real and generated alike.

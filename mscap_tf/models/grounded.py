@@ -51,6 +51,7 @@ class Decoder(CaptionModel):
         self.word_bias = self.weight("word_bias", (words,), "zeros")
         normal = keras.initializers.RandomNormal(0, 1)
         self.styles = self.weight("styles", (styles, config.style_size), normal)
+        self.marks = self.weight("marks", (styles, words), "zeros", trainable=False)
         self.photo = Linear(feature_size, config.units, use_bias=False)
         self.lstm = LSTM(config.word_size, config.units, config.output_tanh)
         self.to_lstm = Linear(config.units + config.style_size, 4 * config.units, use_bias=False)
@@ -107,7 +108,7 @@ class StoredTextMap(Layer):
 
     def __init__(self, words: int, feature_size: int) -> None:
         super().__init__()
-        shapes = (feature_size,), (words, feature_size), (feature_size, feature_size), (words,)
+        shapes = (feature_size,), (words, feature_size), (feature_size, feature_size)
         for name, shape in zip(TextMap._fields, shapes, strict=True):
             setattr(self, name, self.weight(name, shape, "zeros", trainable=False))
 
@@ -128,7 +129,8 @@ class Grounded(CaptionModel):
     """One decoder for the styles that were trained together, and one for each added later.
 
     A decoder knows only the words that there were when it was made, so adding a style cannot
-    change another's captions.
+    change another's captions. `text_map` and `frequency`, each word's in factual captions, are
+    kept for adding one.
     """
 
     def __init__(self, blueprint: Blueprint) -> None:
@@ -141,9 +143,14 @@ class Grounded(CaptionModel):
             for size, styles in zip(self._sizes, (self._first_styles, *[1] * added), strict=True)
         ]
         self.text_map = StoredTextMap(min(config.map_words, self._sizes[0]), blueprint.feature_size)
+        self.frequency = self.weight("frequency", (self._sizes[0],), "zeros", trainable=False)
 
     def adapt(self, features: np.ndarray) -> None:
         self.decoders[0].adapt(features)
+
+    def style_marks(self) -> tf.Tensor:
+        each = [self._widen(n, decoder.marks, 0) for n, decoder in enumerate(self.decoders)]
+        return tf.concat(each, axis=0)
 
     def teacher_force(self, batch: Batch, noise: Noise) -> Prediction:
         # Training calls one decoder itself, so this need not be quick.
@@ -180,7 +187,9 @@ class Grounded(CaptionModel):
     def _known_to(self, number: int, words: tf.Tensor) -> tf.Tensor:
         return tf.where(words < self._sizes[number], words, UNKNOWN)
 
-    def _widen(self, number: int, logits: tf.Tensor) -> tf.Tensor:
+    def _widen(
+        self, number: int, by_word: tf.Tensor, fill: float = _NOT_IN_VOCABULARY
+    ) -> tf.Tensor:
         if extra := self._sizes[-1] - self._sizes[number]:
-            return tf.pad(logits, [[0, 0], [0, extra]], constant_values=_NOT_IN_VOCABULARY)
-        return logits
+            return tf.pad(by_word, [[0, 0], [0, extra]], constant_values=fill)
+        return by_word

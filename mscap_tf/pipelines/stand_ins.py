@@ -14,14 +14,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from mscap_tf.data.vocabulary import UNKNOWN
 from mscap_tf.pipelines.examples import NO_PHOTO, Examples
+from mscap_tf.pipelines.style_words import bags_of_words
 
 FOLDS = 5
 _RIDGE = 0.5
 _ROWS_AT_ONCE = 8192
-_STYLE_WORD_RATIO = 4
-_CHANCE_COUNT = 2
 
 
 class TextMap(NamedTuple):
@@ -31,13 +29,11 @@ class TextMap(NamedTuple):
         mean: [F].
         words: [M, F], `W`.
         spread: [F, F], which turns standard normal noise into the regression's errors.
-        frequency: [M], the share of factual captions that have each word.
     """
 
     mean: np.ndarray
     words: np.ndarray
     spread: np.ndarray
-    frequency: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -60,6 +56,7 @@ class StandIns:
 
     Args:
         examples: The sentences.
+        marks: [S, V], above 0 for the words that are a style's own.
         text_map: Says how words map to features.
         noise: A factor on the map's spread.
         share: Of sentences with a photo or a scene, how many are mapped from their words anyway.
@@ -70,6 +67,7 @@ class StandIns:
     def __init__(
         self,
         examples: Examples,
+        marks: np.ndarray,
         text_map: TextMap,
         noise: float,
         share: float = 0.0,
@@ -83,15 +81,21 @@ class StandIns:
             np.zeros(count, int), np.full(count, NO_PHOTO), text_map.words[:0]
         )
         self._maps = held_out or [text_map.words]
-        self._bags = _unit_rows(_without_style_words(examples, text_map.frequency))
+        self._bags = _unit_rows(_without_style_words(examples, marks, len(text_map.words)))
 
     @classmethod
     def fit(
-        cls, examples: Examples, origins: Origins, map_words: int, noise: float, share: float
+        cls,
+        examples: Examples,
+        marks: np.ndarray,
+        origins: Origins,
+        map_words: int,
+        noise: float,
+        share: float,
     ) -> "StandIns":
         """No sentence is mapped by a regression that saw the photo that it was written about."""
         text_map, held_out = _fit(examples, origins, map_words)
-        return cls(examples, text_map, noise, share, origins, held_out)
+        return cls(examples, marks, text_map, noise, share, origins, held_out)
 
     def draw(self, rows: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Returns [B, F] stand-ins, and for each whether to use it in place of a real photo."""
@@ -109,34 +113,19 @@ class StandIns:
         return features, from_words | (self._photos[rows] == NO_PHOTO)
 
 
-def _bags_of_words(words: np.ndarray, size: int) -> sparse.csr_array:
-    """Returns [N, size], 1 where a sentence has a word."""
-    sentences, places = np.nonzero((words > UNKNOWN) & (words < size))
-    entries = np.ones(len(places), np.float32), (sentences, words[sentences, places])
-    return sparse.csr_array(entries, (len(words), size)).sign()
-
-
 def _unit_rows(bags: sparse.csr_array) -> sparse.csr_array:
     return sparse.csr_array(bags.multiply(np.maximum(bags.sum(axis=1), 1)[:, None] ** -0.5))
 
 
-def _without_style_words(examples: Examples, frequency: np.ndarray) -> sparse.csr_array:
+def _without_style_words(examples: Examples, marks: np.ndarray, size: int) -> sparse.csr_array:
     """If a stand-in showed a sentence's style, the decoder would stop heeding the style label."""
-    bags = _bags_of_words(examples.words, len(frequency))
-    kept = np.ones((examples.styles.max() + 1, len(frequency)), np.float32)
-    for style in range(1, len(kept)):
-        own = bags[examples.of_style(style)]
-        kept[style] = (
-            own.sum(axis=0) - _CHANCE_COUNT <= _STYLE_WORD_RATIO * own.shape[0] * frequency
-        )
-    entries = bags.tocoo()
-    entries.data *= kept[examples.styles[entries.row], entries.col]
+    entries = bags_of_words(examples.words, size).tocoo()
+    entries.data *= marks[examples.styles[entries.row], entries.col] == 0
     return entries.tocsr()
 
 
 def _fit(examples: Examples, origins: Origins, size: int) -> tuple[TextMap, list[np.ndarray]]:
-    present = _bags_of_words(examples.words, size)
-    bags = _unit_rows(present)
+    bags = _unit_rows(bags_of_words(examples.words, size))
     has_photo = examples.photos != NO_PHOTO
 
     def targets(rows: np.ndarray) -> np.ndarray:
@@ -173,6 +162,5 @@ def _fit(examples: Examples, origins: Origins, size: int) -> tuple[TextMap, list
     variances, axes = linalg.eigh(sum(each.T @ each for each in errors) / has_photo.sum())
     # The symmetric root is the same whichever signs the axes come with.
     spread = (axes * np.sqrt(variances.clip(0))) @ axes.T
-    frequency = present[examples.of_style(0)].mean(axis=0)
-    parts = (mean, solve(None), spread, frequency)
+    parts = (mean, solve(None), spread)
     return TextMap(*(np.ascontiguousarray(part, np.float32) for part in parts)), held_out

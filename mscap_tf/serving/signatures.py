@@ -6,7 +6,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from mscap_tf.data.vocabulary import Vocabulary
 from mscap_tf.inference.composer import Composer
 from mscap_tf.inference.controls import MAX_BLOCKED_WORDS, MAX_CAPTIONS, MAX_STRENGTH
 from mscap_tf.models.base import CaptionModel
@@ -44,7 +43,7 @@ def _trace(function: Callable[..., Any], *inputs: tf.TensorSpec) -> Any:
 class _Served:
     def __init__(self, manifest: Manifest, model: CaptionModel, encoder: Encoder) -> None:
         self._styles, self._encoder = manifest.styles, encoder
-        self._composer = Composer(model, Vocabulary(manifest.words), manifest.decoding)
+        self._composer = Composer(model, manifest, manifest.decoding)
         # Traced once each, so that the signatures share their graphs.
         self._see = _trace(self._encode, tf.TensorSpec([None], tf.string))
         rows = tf.TensorSpec([None, manifest.feature_size]), tf.TensorSpec([None], tf.int32)

@@ -15,6 +15,7 @@ from mscap_tf.models.config import Blueprint
 from mscap_tf.pipelines.examples import NO_PHOTO, Examples
 from mscap_tf.pipelines.stand_ins import Origins, StandIns
 from mscap_tf.pipelines.streams import Stream
+from mscap_tf.pipelines.style_words import factual_frequency, style_marks
 from mscap_tf.storage.arrays import named_variables
 from mscap_tf.training.config import GroundingConfig, JointConfig, MethodConfig
 from mscap_tf.training.joint import JointTask, Networks
@@ -138,13 +139,19 @@ def _grounded(materials: Materials) -> list[Phase]:
         materials.model, materials.examples, materials.config, materials.grounding,
     )  # fmt: skip
     assert materials.origins
+    frequency = factual_frequency(examples, materials.blueprint.vocabulary_size)
+    marks = style_marks(examples, frequency)
     stand_ins = StandIns.fit(
         examples,
+        marks,
         materials.origins,
         model.text_map.words.shape[0],
         grounding.stand_in_noise,
         grounding.stand_in_share,
     )
+    [decoder] = model.decoders
+    decoder.marks.assign(marks)
+    model.frequency.assign(frequency)
     model.text_map.write(stand_ins.text_map)
     is_factual, is_paired = examples.styles == _FACTUAL, examples.photos != NO_PHOTO
     kinds = (
@@ -155,7 +162,6 @@ def _grounded(materials: Materials) -> list[Phase]:
     groups = [(np.flatnonzero(own), repeats * own.sum()) for own, repeats in kinds if own.any()]
     options = {"photo_dropout": config.photo_dropout, "stand_ins": stand_ins}
     stream = materials.stream("grounded", groups, config.batch_size, **options)
-    [decoder] = model.decoders
     optimizer = Adam(
         named_variables(decoder), config.learning_rate, config.clip_norm, config.final_rate_share
     )

@@ -14,6 +14,7 @@ from mscap_tf.models.grounded import Decoder, Grounded
 from mscap_tf.pipelines import streams
 from mscap_tf.pipelines.examples import NO_PHOTO, Batch, Examples
 from mscap_tf.pipelines.stand_ins import StandIns
+from mscap_tf.pipelines.style_words import style_marks
 from mscap_tf.storage.arrays import named_variables, values_of
 from mscap_tf.support.progress import progress_bar
 from mscap_tf.training.config import GroundingConfig, MethodConfig
@@ -38,8 +39,10 @@ def inherit(model: Grounded, source: Grounded) -> None:
         weights[name].assign(values)
     first = values_of(named_variables(source.decoders[0]))
     first["styles"] = first["styles"].mean(axis=0, keepdims=True)
-    for name, weight in named_variables(model.decoders[-1]).items():
-        values = first[name]
+    del first["marks"]
+    last = named_variables(model.decoders[-1])
+    for name, values in first.items():
+        weight = last[name]
         if new_words := weight.shape[0] - len(values):  # They start like the rarest known ones.
             like_rare = values[-_RARE_WORDS:].mean(axis=0) + weight.numpy()[-new_words:]
             values = np.concatenate([values, like_rare])
@@ -65,7 +68,10 @@ class StyleLesson:
         text_map, count = model.text_map.read(), len(training) + len(held_out)
         no_features = FeatureTable.empty(len(text_map.mean))
         examples = Examples([*training, *held_out], [1] * count, [NO_PHOTO] * count, no_features)
-        stand_ins = StandIns(examples, text_map, GroundingConfig.stand_in_noise)
+        new_words = self._decoder.words.shape[0] - self._known_words
+        marks = style_marks(examples, np.pad(model.frequency.numpy(), (0, new_words)))
+        self._decoder.marks.assign(marks[1:])
+        stand_ins = StandIns(examples, marks, text_map, GroundingConfig.stand_in_noise)
         rows, others = np.split(np.arange(count), [len(training)])
         self._stream = streams.Stream(
             examples,

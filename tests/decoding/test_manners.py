@@ -47,13 +47,21 @@ def test_decoding_allows_exactly_the_polite_sentences():
     assert {each: charge == 0 for each, charge in found.items()} == {s: is_polite(s) for s in found}
 
 
-def test_no_word_or_content_pair_comes_twice():
+def test_no_word_comes_twice_in_a_row_nor_content_word_twice_nearby_or_in_one_pair():
+    content = ("dog", "red")
+
     def repeats(words):
         pairs = list(itertools.pairwise(words))
-        return any(a == b or (b in ("dog", "red") and pairs.count((a, b)) > 1) for a, b in pairs)
+        nearby = any(words[n : n + 4].count(word) > 1 for word in content for n in range(6))
+        return nearby or any(a == b or (b in content and pairs.count((a, b)) > 1) for a, b in pairs)
 
     found = charges(lambda *given: manners.without_repeats(*given, 6), "a in dog red", 6)
-    assert {each: charge < 0 for each, charge in found.items()} == {s: repeats(s) for s in found}
+    assert {s: charge <= IMPOSSIBLE for s, charge in found.items()} == {
+        s: repeats(s) for s in found
+    }
+    assert (
+        found["a", "dog", "in", "a", "red", "dog"] < found["a", "dog", "in", "a", "red", "in"] == 0
+    )
 
 
 @pytest.mark.parametrize("length", [2, 3, 4])

@@ -5,6 +5,7 @@ from sklearn.linear_model import Ridge
 from mscap_tf.pipelines.examples import NO_PHOTO, Examples
 from mscap_tf.pipelines.stand_ins import FOLDS, Origins, StandIns
 from mscap_tf.pipelines.streams import Stream
+from mscap_tf.pipelines.style_words import factual_frequency, style_marks
 from tests import tiny
 
 PHOTOS, WORDS, STYLE_WORD = 200, 12, 11
@@ -24,7 +25,8 @@ def fitted(features=FEATURES, noise=0.0, share=0.0):
     photos = [*range(PHOTOS), *[NO_PHOTO] * PHOTOS]
     examples = Examples(sentences, np.repeat([0, 1], PHOTOS), photos, tiny.feature_table(features))
     origins = Origins(np.tile(FOLD, 2), np.full(2 * PHOTOS, NO_PHOTO), np.zeros((0, 4)))
-    return examples, StandIns.fit(examples, origins, WORDS, noise, share)
+    marks = style_marks(examples, factual_frequency(examples, WORDS))
+    return examples, StandIns.fit(examples, marks, origins, WORDS, noise, share)
 
 
 def test_a_stand_in_is_the_ridge_prediction_from_other_folds_without_the_style_word():

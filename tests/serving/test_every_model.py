@@ -13,7 +13,7 @@ from tests import tiny
 def test_every_kind_of_model_saves_and_gives_the_same_text(architecture, tmp_path):
     model, manifest = tiny.model(architecture), tiny.manifest(architecture)
     features, styles = tiny.examples().features.take(np.arange(6)), np.arange(6, dtype=np.int32) % 3
-    composer = Composer(model, tiny.VOCABULARY, DecodingConfig())
+    composer = Composer(model, manifest, DecodingConfig())
 
     @tf.function(
         input_signature=[tf.TensorSpec([None, 5]), tf.TensorSpec([None], tf.int32)], autograph=False

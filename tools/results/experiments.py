@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "experiments" / "results"
+SHIPPED, ADDED = RESULTS / "grounded", RESULTS / "added_styles"
 STYLES = ("factual", "romantic", "humorous", "positive", "negative")
 
 

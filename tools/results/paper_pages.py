@@ -1,28 +1,17 @@
-"""The tables between `<!-- NAME -->` and `<!-- end -->` in the docs, and the plot."""
+"""The tables and the plot of docs/results.md."""
 
 import json
-import random
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from statistics import fmean
 from typing import Any
 
-from mscap_tf.evaluation.tables import format_cell, metric_tables
+from mscap_tf.evaluation.tables import metric_tables
 from results.experiments import EXPERIMENTS, PUBLISHED, PUBLISHED_COLUMNS, RESULTS, ROOT, STYLES
+from results.markdown import CONTENT, VARIETY, fill, sample_table, score_table, table
 
 Results = Mapping[str, Mapping[str, Any]]
-Row = Mapping[str, Any]
 
 _MAIN = "mscap"
-_HEADINGS = {
-    "bleu1": "B@1",
-    "bleu3": "B@3",
-    "meteor": "METEOR",
-    "cider": "CIDEr",
-    "content_shuffled": "shuffled",
-}
-_VARIETY = ("unique", "ending", "tic", "stutter")
-_CONTENT = ("content", "content_shuffled")
 _SAMPLES = 6
 
 
@@ -32,20 +21,12 @@ def write_all() -> None:
     *_, judges, comparison = metric_tables(results[_MAIN])
     blocks = {
         **{style: _style_table(results, style) for style in STYLES},
-        "headline": _table(
-            results[_MAIN]["styles"].items(), ("content", "cider", "cls2", "unique")
-        ),
         "ablations": _ablations(results),
-        "judges": _markdown(judges.rows),
-        "comparison": _markdown(comparison.rows),
-        "samples": _samples(),
+        "judges": table(judges.rows),
+        "comparison": table(comparison.rows),
+        "samples": sample_table(RESULTS / _MAIN, _SAMPLES, STYLES),
     }
-    for page in (ROOT / "docs" / "results.md", ROOT / "README.md"):
-        text = page.read_text("utf-8")
-        for name, block in blocks.items():
-            whole = f"<!-- {name} -->\n{block}\n<!-- end -->".replace("\\", r"\\")
-            text = re.sub(rf"<!-- {name} -->.*?<!-- end -->", whole, text, flags=re.DOTALL)
-        page.write_text(text, "utf-8")
+    fill(ROOT / "docs" / "results.md", blocks)
     _plot(results)
 
 
@@ -60,14 +41,14 @@ def _style_table(results: Results, style: str) -> str:
             rows.append((label, results[_MAIN][group][style]))
     for label, figures in PUBLISHED.get(style, {}).items():
         rows.append((f"*{label}, published*", dict(zip(PUBLISHED_COLUMNS, figures, strict=True))))
-    columns = ("bleu1", "bleu3", "meteor", "cider", *_CONTENT, "ppl", "cls2", "cls5", *_VARIETY)
-    return _table(rows, [name for name in columns if rows[0][1][name] is not None])
+    columns = ("bleu1", "bleu3", "meteor", "cider", *CONTENT, "ppl", "cls2", "cls5", *VARIETY)
+    return score_table(rows, [name for name in columns if rows[0][1][name] is not None])
 
 
 def _ablations(results: Results) -> str:
     names = [name for name in results if name.startswith(_MAIN)]
     rows = [(EXPERIMENTS[name].label, _mean_row(results[name])) for name in names]
-    return _table(rows, list(rows[0][1]))
+    return score_table(rows, list(rows[0][1]))
 
 
 def _mean_row(metrics: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,26 +58,8 @@ def _mean_row(metrics: Mapping[str, Any]) -> dict[str, Any]:
         "factual content": metrics["styles"][STYLES[0]]["content"],
         **{name: fmean(row[name] for row in rows) for name in ("content", "ppl")},
         "cls2": {judge: fmean(row["cls2"][judge] for row in rows) for judge in rows[0]["cls2"]},
-        **{name: fmean(row[name] for row in rows) for name in _VARIETY},
+        **{name: fmean(row[name] for row in rows) for name in VARIETY},
     }
-
-
-def _samples() -> str:
-    lines = (RESULTS / _MAIN / "captions.jsonl").read_text("utf-8").splitlines()
-    texts = {(row["id"], row["style"]): row["caption"] for row in map(json.loads, lines)}
-    photos = random.Random(0).sample(sorted({photo for photo, _ in texts}), _SAMPLES)
-    rows = [[f"`{p}`", "<br>".join(f"*{s}*: {texts[p, s]}" for s in STYLES)] for p in photos]
-    return _markdown([["photo", "captions"], *rows])
-
-
-def _table(rows: Iterable[tuple[str, Row]], columns: Sequence[str]) -> str:
-    body = [[label, *(format_cell(row.get(name)) for name in columns)] for label, row in rows]
-    return _markdown([["", *(_HEADINGS.get(name, name) for name in columns)], *body])
-
-
-def _markdown(rows: Sequence[Sequence[str]]) -> str:
-    ruled = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
-    return "\n".join(f"| {' | '.join(row)} |" for row in ruled)
 
 
 def _plot(results: Results) -> None:

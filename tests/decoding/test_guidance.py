@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+from scipy.special import log_softmax
+
+from mscap_tf.data.vocabulary import END, START
+from mscap_tf.decoding.config import DecodingConfig
+from mscap_tf.decoding.guidance import guided
+from mscap_tf.inference.controls import Controls
+from mscap_tf.inference.writer import Writer
+from tests import oracles, tiny
+
+CONFIG = DecodingConfig(
+    photo_guidance=0.3, style_guidance=1.5, style_goal=2, plain_ending_cost=0.7, factual_share=0.4
+)
+FEATURES = tiny.examples().features.take(np.arange(6))
+
+
+@pytest.mark.parametrize(("style", "strength"), [(0, 1), (1, 1), (2, 0.5), (2, 2)])
+def test_guided_scores_follow_the_formula(style, strength):
+    model, words = tiny.model("grounded"), [12, 4, 13, 12, 5, 13, END]
+    marks = np.zeros((tiny.STYLES, len(tiny.VOCABULARY)), np.float32)
+    marks[1:, 12:] = [[0.3, 2], [1, 0.2]]
+    weights = oracles.weights_of(model.decoders[0])
+    views = ((FEATURES[0], style), (FEATURES[0], 0), (0 * FEATURES[0], style))
+    own, factual, blind = (
+        log_softmax(oracles.grounded_logits(weights, *view, words), axis=1) for view in views
+    )
+    rows = tf.constant(FEATURES[:1]), tf.constant([style]), tf.constant(strength, tf.float32)
+    step, state = guided(model.start, model.step, tf.constant(marks), *rows, CONFIG)
+
+    owed = 2 * strength * (style > 0)
+    for place, (previous, word) in enumerate(zip([START, *words], words, strict=False)):
+        evidence = np.clip(own[place] - factual[place], -5, 5)
+        gains = np.minimum(2 * marks[style], evidence.clip(0))
+        expected = log_softmax(
+            own[place]
+            + (strength * np.where(marks[style] > 0, 1, 0.6) - 1) * evidence
+            + 0.3 * np.clip(own[place] - blind[place], -5, 5)
+            + 1.5 * np.minimum(gains, owed)
+        )
+        expected[END] -= 0.7 * owed
+        scores, state = step(tf.constant([previous]), state)
+        np.testing.assert_allclose(scores[0], expected, atol=2e-4)
+        owed = max(0, owed - gains[word])
+
+
+@pytest.fixture(scope="module")
+def writer():
+    model = tiny.model("mscap")
+    model.head.bias.assign([0, 0, -3, 0, 2, 0, 2, *[0] * 7])  # Long captions, of "dog" and "runs".
+    return Writer(tiny.manifest("mscap"), model)
+
+
+def test_strength_0_is_factual_for_a_model_that_has_no_guidance_of_its_own(writer):
+    usual = writer.write(FEATURES, Controls())
+    assert np.any(usual[:, 1:] != usual[:, :1])
+    assert np.all(writer.write(FEATURES, Controls(style_strength=0)) == usual[:, :1])
+
+
+@pytest.mark.parametrize("temperature", [0, 5])
+def test_a_blocked_word_takes_its_plural_with_it(writer, temperature):
+    def words(*blocked):
+        controls = Controls(num_captions=8, block_words=blocked, temperature=temperature)
+        return {tiny.VOCABULARY.tokens[word] for word in writer.write(FEATURES, controls).flat}
+
+    assert words() - words("Run, DOG", "unicorn") == {"runs", "dog"}

@@ -1,0 +1,47 @@
+"""Markdown tables, and putting them between `<!-- NAME -->` and `<!-- end -->` in a page."""
+
+import json
+import random
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mscap_tf.evaluation.tables import format_cell
+
+_HEADINGS = {
+    "bleu1": "B@1",
+    "bleu3": "B@3",
+    "meteor": "METEOR",
+    "cider": "CIDEr",
+    "content_shuffled": "shuffled",
+}
+CONTENT = ("content", "content_shuffled")
+VARIETY = ("unique", "ending", "tic", "stutter")
+
+
+def fill(page: Path, blocks: Mapping[str, str]) -> None:
+    text = page.read_text("utf-8")
+    for name, block in blocks.items():
+        whole = f"<!-- {name} -->\n{block}\n<!-- end -->".replace("\\", r"\\")
+        text = re.sub(rf"<!-- {name} -->.*?<!-- end -->", whole, text, flags=re.DOTALL)
+    page.write_text(text, "utf-8")
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    ruled = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+    return "\n".join(f"| {' | '.join(row)} |" for row in ruled)
+
+
+def score_table(rows: Iterable[tuple[str, Mapping[str, Any]]], columns: Sequence[str]) -> str:
+    body = [[label, *(format_cell(row.get(name)) for name in columns)] for label, row in rows]
+    return table([["", *(_HEADINGS.get(name, name) for name in columns)], *body])
+
+
+def sample_table(folder: Path, count: int, styles: Sequence[str]) -> str:
+    """The captions of randomly drawn photos."""
+    lines = (folder / "captions.jsonl").read_text("utf-8").splitlines()
+    texts = {(row["id"], row["style"]): row["caption"] for row in map(json.loads, lines)}
+    photos = random.Random(0).sample(sorted({photo for photo, _ in texts}), count)
+    rows = [[f"`{p}`", "<br>".join(f"*{s}*: {texts[p, s]}" for s in styles)] for p in photos]
+    return table([["photo", "captions"], *rows])
