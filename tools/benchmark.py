@@ -6,8 +6,9 @@ Times training and decoding beside PyTorch baselines, which need `pip install -e
 import json
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
@@ -43,20 +44,11 @@ def main(arguments: Sequence[str]) -> int:
     if unknown := set(options.task) - set(TASKS):
         raise InputError(f"unknown task {min(unknown)!r}: choose from {', '.join(TASKS)}")
     runner.load_tensorflow()
-    try:
-        from speed import latency, tasks, workload
-    except ModuleNotFoundError as error:
-        raise InputError(f"{error.name} is missing: pip install -e '.[benchmark]'") from error
+    from speed import latency
 
-    examples, rounds = workload.examples(options.data_dir), options.rounds
-    results = {  # Generators: only those that are asked for run.
-        "mscap_pretrain": tasks.likelihood("mscap_pretrain", "mscap", examples, rounds),
-        "stylenet_train": tasks.likelihood("stylenet_train", "stylenet", examples, rounds),
-        "joint_step": tasks.joint_step(examples, rounds),
-        "beam": tasks.beam(examples, rounds),
-        "encode_folder": tasks.encode_folder(options.encoder, rounds),
-        "one_photo": latency.one_photo(options.photo, rounds),
-    }
+    results = {"one_photo": latency.one_photo(options.photo, options.rounds)}
+    if options.task != ("one_photo",):
+        results |= _against_pytorch(options)
     rows = []
     for name in options.task or TASKS:
         logging.getLogger("mscap_tf").info("Timing %s", name)
@@ -64,6 +56,22 @@ def main(arguments: Sequence[str]) -> int:
     cells = [[_cell(value) for value in row.values()] for row in rows]
     print(json.dumps(rows, indent=1) if options.json else Table("Medians", [list(rows[0]), *cells]))
     return 0
+
+
+def _against_pytorch(options: Options) -> dict[str, Iterator[dict[str, Any]]]:
+    try:
+        from speed import tasks, workload
+    except ModuleNotFoundError as error:
+        raise InputError(f"{error.name} is missing: pip install -e '.[benchmark]'") from error
+
+    examples, rounds = workload.examples(options.data_dir), options.rounds
+    return {  # Generators: only those that are asked for run.
+        "mscap_pretrain": tasks.likelihood("mscap_pretrain", "mscap", examples, rounds),
+        "stylenet_train": tasks.likelihood("stylenet_train", "stylenet", examples, rounds),
+        "joint_step": tasks.joint_step(examples, rounds),
+        "beam": tasks.beam(examples, rounds),
+        "encode_folder": tasks.encode_folder(options.encoder, rounds),
+    }
 
 
 def _cell(value: str | float | None) -> str:

@@ -37,6 +37,10 @@ def named_numbers(config: object, name: str) -> dict[str, float]:
 def scale_by_style(config: object, name: str, styles: Sequence[str]) -> list[float]:
     """Returns that field's number for each style, or 1 where it has none."""
     numbers = named_numbers(config, name)
+    if unknown := numbers.keys() - set(styles):
+        raise InputError(
+            f"{name} names the unknown style {min(unknown)!r}: choose from {', '.join(styles)}"
+        )
     return [numbers.get(style, 1.0) for style in styles]
 
 

@@ -52,6 +52,12 @@ def test_a_stored_model_gives_the_same_captions(fixture):
 
 
 @each_version
+def test_so_does_a_stored_grounded_model_with_an_added_style(fixture):
+    folder = fixture / "grounded"
+    assert captions(folder, fixture) == json.loads((folder / "captions.json").read_text())
+
+
+@each_version
 def test_a_stored_checkpoint_resumes_to_the_same_captions(fixture, tmp_path, caplog):
     run = shutil.copytree(
         fixture / "run", tmp_path / "run", ignore=shutil.ignore_patterns("weights.npz")

@@ -98,6 +98,20 @@ def test_equation_8_weighs_the_losses():
     assert float(step(task)["generator_gradient_norm"]) == pytest.approx(float(expected), rel=1e-4)
 
 
+def test_the_content_loss_is_the_factual_captions_likelihood_scaled_by_style():
+    task, _, model = joint_task(content_weight=1, content_scale=("sad=3", "factual=0"))
+    batches, weights = tiny.batches(task), oracles.weights_of(model)
+    pairs = task.streams["pairs"].batch(0)
+    expected = sum(
+        (0, 1, 3)[s] * oracles.negative_log_likelihood(oracles.mscap_logits(weights, f, s, w), w)
+        for f, s, w in zip(pairs.features, pairs.styles, tiny.sentences(pairs), strict=True)
+    )
+    losses = task.generator_losses(model.embeddings.text(pairs.words), batches, Noise())
+    assert float(losses["content"]) == pytest.approx(
+        expected / (6 * task.streams["pairs"].mean_length), rel=1e-4
+    )
+
+
 def test_the_critic_is_updated_five_times_on_fresh_batches_to_the_others_once(monkeypatch):
     seen, estimate = [], wasserstein.wasserstein_estimate
 
