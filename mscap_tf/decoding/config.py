@@ -21,8 +21,9 @@ class DecodingConfig:
         avoid_repeats: Never stutters, as in "a woman and a woman", and seldom repeats a word.
         photo_guidance: How much to favour the words that the photo makes likelier.
         style_guidance: For grounded, how much to favour a style's own words, until its goal is met.
-        style_goal: How much style a caption should have. One strong word gives about 2.
+        style_goal: How much style a caption should have. One strong word gives 2 to 4.
         plain_ending_cost: What it costs to end a caption, for each unit of that goal not yet met.
+        style_variety: How much photos differ in which of a style's words they favour.
         factual_share: How far the factual style has a say in the other words, from 0 to 1.
     """
 
@@ -35,16 +36,17 @@ class DecodingConfig:
     style_guidance: float = 0.0
     style_goal: float = 0.0
     plain_ending_cost: float = 0.0
+    style_variety: float = 0.0
     factual_share: float = 0.0
 
     def __post_init__(self) -> None:
         check_range(self, 1, MAX_BEAM_SIZE, "beam_size")
         check_range(self, 0, 4, "length_penalty")
         check_range(self, 2, MAX_CAPTION_LENGTH, "max_length")
-        check_range(self, 0, 10, "photo_guidance", "style_guidance")
+        check_range(self, 0, 10, "photo_guidance", "style_guidance", "style_variety")
         check_range(self, 0, 10, "style_goal", "plain_ending_cost")
         check_range(self, 0, 1, "factual_share")
 
     @property
     def is_guided(self) -> bool:
-        return bool(self.photo_guidance or self.style_goal or self.factual_share)
+        return any((self.photo_guidance, self.style_goal, self.style_variety, self.factual_share))

@@ -11,7 +11,12 @@ from mscap_tf.inference.writer import Writer
 from tests import oracles, tiny
 
 CONFIG = DecodingConfig(
-    photo_guidance=0.3, style_guidance=1.5, style_goal=2, plain_ending_cost=0.7, factual_share=0.4
+    photo_guidance=0.3,
+    style_guidance=1.5,
+    style_goal=2,
+    plain_ending_cost=0.7,
+    style_variety=0.8,
+    factual_share=0.4,
 )
 FEATURES = tiny.examples().features.take(np.arange(6))
 
@@ -29,15 +34,17 @@ def test_guided_scores_follow_the_formula(style, strength):
     rows = tf.constant(FEATURES[:1]), tf.constant([style]), tf.constant(strength, tf.float32)
     step, state = guided(model.start, model.step, tf.constant(marks), *rows, CONFIG)
 
+    whims = np.resize(np.sin(20 * FEATURES[0] / np.sqrt(np.mean(FEATURES[0] ** 2))), marks.shape[1])
     owed = 2 * strength * (style > 0)
     for place, (previous, word) in enumerate(zip([START, *words], words, strict=False)):
         evidence = np.clip(own[place] - factual[place], -5, 5)
-        gains = np.minimum(2 * marks[style], evidence.clip(0))
+        gains = np.minimum(1.2 * marks[style], evidence.clip(0))
         expected = log_softmax(
             own[place]
             + (strength * np.where(marks[style] > 0, 1, 0.6) - 1) * evidence
             + 0.3 * np.clip(own[place] - blind[place], -5, 5)
             + 1.5 * np.minimum(gains, owed)
+            + 0.8 * marks[style].clip(0, 1) * whims
         )
         expected[END] -= 0.7 * owed
         scores, state = step(tf.constant([previous]), state)
