@@ -13,7 +13,7 @@ push would overdo some captions and leave others plain; this one stops when the 
 `whim`, from -1 to 1, is a photo's own liking for a word, so that not every dog gets the same joke.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -41,19 +41,23 @@ def guided(
     start: Callable[[tf.Tensor, tf.Tensor], Any],
     step: Step,
     marks: tf.Tensor,
+    shares: Sequence[float],
     features: tf.Tensor,
     styles: tf.Tensor,
     strength: tf.Tensor,
     config: DecodingConfig,
 ) -> tuple[Step, Any]:
-    """Returns a step function and its first state. `start`, `step` and `marks` are a model's."""
+    """Returns a step function and its first state. `start`, `step` and `marks` are a model's.
+
+    `shares` has each style's `factual_share`.
+    """
     styles = tf.where(strength > 0, styles, _FACTUAL)
     views = [(features, styles), (features, tf.fill(tf.shape(styles), _FACTUAL))]
     if config.photo_guidance:
         views.append((tf.zeros_like(features), styles))
     marks = tf.gather(marks, styles)
     likings = config.style_variety * tf.minimum(marks, 1) * _whims(features, marks.shape[1])
-    pulls = strength * (1 - config.factual_share * tf.cast(marks == 0, tf.float32)) - 1
+    pulls = strength * (1 - tf.where(marks == 0, tf.gather(shares, styles)[:, None], 0)) - 1
     most_gains, is_end = _GAIN_PER_MARK * marks, tf.one_hot(END, marks.shape[1])
 
     def by_view(rows: tf.Tensor) -> tf.Tensor:

@@ -27,7 +27,11 @@ class Composer:
 
     def __init__(self, model: CaptionModel, manifest: Manifest, config: DecodingConfig) -> None:
         self._model, self._config = model, config
-        self._vocabulary, self._style_count = Vocabulary(manifest.words), len(manifest.styles)
+        self._vocabulary, added = Vocabulary(manifest.words), len(manifest.earlier_vocabularies)
+        # An added style may be nothing like a caption, and the factual one would undo its grammar.
+        self._shares = [float(config.factual_share)] * (len(manifest.styles) - added) + [
+            0.0
+        ] * added
 
     def suggest(
         self,
@@ -84,8 +88,10 @@ class Composer:
         else:
             strength = tf.constant(1.0) if strength is None else strength
             marks = model.style_marks()
-            marks = tf.zeros([self._style_count, len(self._vocabulary)]) if marks is None else marks
-            step, state = guided(model.start, model.step, marks, features, styles, strength, config)
+            marks = tf.zeros([len(self._shares), len(self._vocabulary)]) if marks is None else marks
+            step, state = guided(
+                model.start, model.step, marks, self._shares, features, styles, strength, config
+            )
         if config.polite:
             step, state = manners.polite(step, state, self._vocabulary)
         if config.avoid_repeats:

@@ -28,7 +28,8 @@ _LEARNING_RATE = 1e-3
 _DROPOUT = 0.3
 _STEPS_PER_CHECK = 20
 _MAX_CHECKS = 25
-_PATIENCE = 3
+_TOLERANCE = 1.1
+_STRONG_MARK = 3
 _RARE_WORDS = 200
 
 
@@ -70,7 +71,8 @@ class StyleLesson:
         examples = Examples([*training, *held_out], [1] * count, [NO_PHOTO] * count, no_features)
         new_words = self._decoder.words.shape[0] - self._known_words
         marks = style_marks(examples, np.pad(model.frequency.numpy(), (0, new_words)))
-        self._decoder.marks.assign(marks[1:])
+        # A small text gives weak marks, too weak for guidance ever to meet its goal.
+        self._decoder.marks.assign(marks[1:] * np.clip(_STRONG_MARK / max(marks.max(), 1e-9), 1, 2))
         stand_ins = StandIns(examples, marks, text_map, GroundingConfig.stand_in_noise)
         rows, others = np.split(np.arange(count), [len(training)])
         self._stream = streams.Stream(
@@ -91,7 +93,7 @@ class StyleLesson:
         return float(self._perplexity())
 
     def learn(self) -> None:
-        """Trains until the held-out perplexity stops falling, and goes back to its lowest."""
+        """Trains a little past the lowest held-out perplexity, where the voice is still faint."""
         task = LikelihoodTask("new_style", self._decoder, self._stream, self._optimizer())
         step = tf.function(
             step_function(task, tf.distribute.get_strategy(), _DROPOUT), autograph=False
@@ -99,18 +101,17 @@ class StyleLesson:
         steps = _MAX_CHECKS * _STEPS_PER_CHECK
         batches = iter(streams.dataset(task.streams, range(steps), tf.distribute.InputContext()))
         numbers = itertools.count()
-        lowest, best_check, best = math.inf, 0, self._decoder.get_weights()
+        lowest, kept = math.inf, self._decoder.get_weights()
         with progress_bar("Learning the style", steps, unit="step") as bar:
-            for check in range(_MAX_CHECKS):
+            for _ in range(_MAX_CHECKS):
                 for number in itertools.islice(numbers, _STEPS_PER_CHECK):
                     step(batches, tf.constant([self._seed, number], tf.int64), tf.constant(0.0))
                     bar.update()
-                if (perplexity := self.perplexity()) < lowest:
-                    lowest, best_check, best = perplexity, check, self._decoder.get_weights()
-                elif check - best_check >= _PATIENCE:
+                if (perplexity := self.perplexity()) > _TOLERANCE * lowest:
                     break
+                lowest, kept = min(lowest, perplexity), self._decoder.get_weights()
             bar.total = bar.n
-        self._decoder.set_weights(best)
+        self._decoder.set_weights(kept)
 
     def _optimizer(self) -> Adam:
         """The photo's weights and the known words stay, so it can name what the text never does."""

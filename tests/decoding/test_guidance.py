@@ -16,7 +16,6 @@ CONFIG = DecodingConfig(
     style_goal=2,
     plain_ending_cost=0.7,
     style_variety=0.8,
-    factual_share=0.4,
 )
 FEATURES = tiny.examples().features.take(np.arange(6))
 
@@ -32,7 +31,7 @@ def test_guided_scores_follow_the_formula(style, strength):
         log_softmax(oracles.grounded_logits(weights, *view, words), axis=1) for view in views
     )
     rows = tf.constant(FEATURES[:1]), tf.constant([style]), tf.constant(strength, tf.float32)
-    step, state = guided(model.start, model.step, tf.constant(marks), *rows, CONFIG)
+    step, state = guided(model.start, model.step, tf.constant(marks), [0.4] * 3, *rows, CONFIG)
 
     whims = np.resize(np.sin(20 * FEATURES[0] / np.sqrt(np.mean(FEATURES[0] ** 2))), marks.shape[1])
     owed = 2 * strength * (style > 0)
