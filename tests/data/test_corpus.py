@@ -5,8 +5,10 @@ import pytest
 from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
 from mscap_tf.data.tokenizer import tokenize
+from mscap_tf.decoding.config import DecodingConfig
 from mscap_tf.support.errors import InputError
 from mscap_tf.training.config import MethodConfig
+from mscap_tf.workflows.config import TrainConfig
 from mscap_tf.workflows.training_text import TrainingSentences
 
 
@@ -24,13 +26,20 @@ def all_photos(corpus):
     }
 
 
+def sentences_of(corpus, min_word_count=1, **decoding):
+    method = MethodConfig(min_word_count=min_word_count)
+    return TrainingSentences(
+        corpus, TrainConfig(method=method, decoding=DecodingConfig(**decoding))
+    )
+
+
 def test_own_photos_are_split_the_same_in_any_order_and_held_out_words_stay_unknown(tmp_path):
     rows = [f"{n}.jpg,a word{n}" for n in range(40)]
     corpus, reversed_corpus = own(tmp_path, rows), own(tmp_path, rows[::-1])
     assert [len(s.photos) for s in (corpus.train, *corpus.held_out.values())] == [32, 4, 4]
     for name, split in corpus.held_out.items():
         assert split.photos.keys() == reversed_corpus.held_out[name].photos.keys()
-    words = TrainingSentences(corpus, MethodConfig(min_word_count=1), 30).vocabulary.words
+    words = sentences_of(corpus).vocabulary.words
     assert set(words) == {"a", *(f"word{photo[:-4]}" for photo in corpus.train.photos)}
 
 
@@ -45,16 +54,14 @@ def test_photos_are_found_by_another_machines_path_case_accent_or_stem(tmp_path)
 
 
 def test_the_summary_counts_all_that_is_dropped_cut_or_unknown(tmp_path):
-    (tmp_path / "poem.txt").write_text("a dog sighs\na dog\n")
+    (tmp_path / "poem.txt").write_text("a dog sighs\na dog\na stupid dog\n")
     rows = ["a.jpg,a dog a dog a dog,train", "a.jpg,,train", "b.jpg,a dog,train", "c.jpg,a dog,val"]
     corpus = own(tmp_path, rows, style_text=(f"poem={tmp_path / 'poem.txt'}",))
-    summary = TrainingSentences(corpus, MethodConfig(min_word_count=2), 4).summary(
-        {"a.jpg", "c.jpg"}
-    )
+    summary = sentences_of(corpus, 2, max_length=4, polite=True).summary({"a.jpg", "c.jpg"})
     title, _, factual, poem = summary.splitlines()
     assert title == "Found 1 of 2 training and 1 of 1 validation photos. 2 words are known."
-    assert factual.split() == ["factual", "3", "1", "1", "1", "0.0%"]
-    assert poem.split() == ["poem", "2", "0", "0", "0", "20.0%"]
+    assert factual.split() == ["factual", "3", "0", "1", "1", "1", "0.0%"]
+    assert poem.split() == ["poem", "3", "1", "0", "0", "0", "20.0%"]
 
 
 def test_an_unknown_style_is_refused_with_the_choices():
@@ -86,7 +93,7 @@ def test_the_flickr8k_splits_are_the_published_lists_and_nothing_leaks(real_data
     learned = [*corpus.train.captions, *corpus.style_text]
     held_out = {photo for split in corpus.held_out.values() for photo in split.photos}
     assert not held_out & {caption.photo_id for caption in (*learned, *corpus.extra_factual)}
-    vocabulary = TrainingSentences(corpus, MethodConfig(min_word_count=1), 30).vocabulary
+    vocabulary = sentences_of(corpus).vocabulary
     assert set(vocabulary.words) == {w for row in tokenize([c.text for c in learned]) for w in row}
 
 

@@ -30,7 +30,7 @@ RENAMED = {
     "key": "k_proj",
     "value": "v_proj",
     "attention_output": "out_proj",
-    "variable": "probe",
+    r"variable.*": "probe",
     "/": ".",
 }
 
