@@ -39,9 +39,10 @@ def unroll(
     def run(inputs: tf.Tensor, kernel: tf.Tensor, *initial: tf.Tensor) -> tuple[Tensors, Any]:
         # Cut off from any tape around this call, which would keep every step's workings.
         inputs, kernel, *first = map(tf.stop_gradient, (inputs, tf.cast(kernel, dtype), *initial))
+        transposed = tf.transpose(kernel)  # A thin product is a third faster from this layout.
 
         def forward(carried: tuple[Tensors, tf.Tensor], current: tf.Tensor) -> Any:
-            recurrent = matmul(carried[0][0], kernel, dtype)
+            recurrent = matmul(carried[0][0], transposed, dtype, transpose_b=True)
             return advance(current, recurrent, carried[0]), recurrent
 
         states, products = tf.scan(forward, inputs, (first, inputs[0]), parallel_iterations=1)

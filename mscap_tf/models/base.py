@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from mscap_tf.data.vocabulary import PAD, START
+from mscap_tf.layers.cross_entropy import cross_entropy
 from mscap_tf.layers.linear import Layer
 from mscap_tf.layers.noise import Noise
 from mscap_tf.pipelines.examples import Batch
@@ -57,7 +58,7 @@ class TeacherForcing(NamedTuple):
 
     def total_loss(self, logits: tf.Tensor, weights: tf.Tensor | None = None) -> tf.Tensor:
         """The real words' negative log-likelihood, from [N, V] logits and any [B] weights."""
-        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(self.targets, logits)
+        losses = cross_entropy(self.targets, logits)
         if weights is not None:
             losses *= tf.gather(weights, self.sentences)
         return tf.reduce_sum(losses)

@@ -1,8 +1,11 @@
+from functools import partial
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
+from mscap_tf.layers.cross_entropy import cross_entropy
 from mscap_tf.layers.factored_lstm import FactoredLSTM
 from mscap_tf.layers.global_attention import GlobalAttention
 from mscap_tf.layers.gru import GRU
@@ -101,6 +104,17 @@ def test_mixed_precision_is_close_to_float32_and_returns_it():
     exact, mixed = randomize(Linear(30, 4)), randomize(Linear(30, 4, dtype="mixed_bfloat16"))
     difference = np.abs(mixed(normal(8, 30)) - exact(normal(8, 30)))
     assert 0 < difference.max() < 0.1
+
+
+@pytest.mark.parametrize("spread", [1, 200])
+def test_cross_entropy_equals_tensorflows_even_where_a_chance_underflows(spread):
+    logits, targets = spread * normal(6, 9), tf.constant([0, 3, 3, 8, 1, 5])
+    ours, theirs = (
+        outputs_and_gradients(partial(loss, targets, logits), [logits])
+        for loss in (cross_entropy, tf.nn.sparse_softmax_cross_entropy_with_logits)
+    )
+    for found, expected in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
 
 
 def test_noise_repeats_for_a_seed_and_differs_between_draws():
