@@ -10,6 +10,7 @@ import numpy as np
 from mscap_tf.support.errors import InputError
 from mscap_tf.support.files import cache_dir
 from mscap_tf.support.progress import progress_bar
+from mscap_tf.vision.checkpoints import reading_checkpoint
 from mscap_tf.vision.encoders import encoder_fingerprint, load_encoder, text_tower_folder
 from mscap_tf.vision.features import FeatureTable
 from mscap_tf.vision.store import FORMAT_VERSION, FeatureStore
@@ -35,7 +36,8 @@ def cached_text_features(encoder_name: str, texts: Sequence[str]) -> np.ndarray 
         if missing := [text for text, key in keys.items() if key not in store]:
             from mscap_tf.vision.siglip import TextTower
 
-            tower = TextTower(folder)
+            with reading_checkpoint(folder):
+                tower = TextTower(folder)
             with progress_bar("Encoding text", len(missing), unit="scene") as bar:
                 for start in range(0, len(missing), _TEXTS_PER_BATCH):
                     batch = missing[start : start + _TEXTS_PER_BATCH]

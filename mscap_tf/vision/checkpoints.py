@@ -1,8 +1,9 @@
 """Finding a pretrained network's files: in a folder, in the hub's cache, or by one download."""
 
+import contextlib
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mscap_tf.support.errors import InputError
@@ -47,3 +48,14 @@ def is_siglip(folder: Path) -> bool:
         return json.loads((folder / CONFIG_FILE).read_bytes())["model_type"] == "siglip"
     except (OSError, ValueError, KeyError, TypeError):
         return False
+
+
+@contextlib.contextmanager
+def reading_checkpoint(folder: Path) -> Iterator[None]:
+    """Trace the network inside it too, since only that finds a missing tensor."""
+    try:
+        yield
+    except Exception as error:  # keras-hub and safetensors each have their own.
+        raise InputError(
+            f"{folder}: is damaged, or is not a ResNet in timm's layout or a SigLIP"
+        ) from error

@@ -15,6 +15,7 @@ from mscap_tf.vision.checkpoints import (
     TOKENIZER_FILE,
     checkpoint_folder,
     is_siglip,
+    reading_checkpoint,
 )
 
 if TYPE_CHECKING:
@@ -90,8 +91,10 @@ def load_encoder(name: str) -> Encoder:
     folder = _locate(name)
     from mscap_tf.vision import networks
 
-    network = networks.pixels_network() if folder is None else networks.load_network(folder)
-    return Encoder(network)
+    if folder is None:
+        return Encoder(networks.pixels_network())
+    with reading_checkpoint(folder):
+        return Encoder(networks.load_network(folder))
 
 
 def text_tower_folder(name: str) -> Path | None:

@@ -8,7 +8,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from mscap_tf.support.errors import InputError
 from mscap_tf.vision.checkpoints import CONFIG_FILE, is_siglip
 from mscap_tf.vision.siglip import ImageTower
 
@@ -33,12 +32,7 @@ def pixels_network() -> Network:
 
 
 def load_network(folder: Path) -> Network:
-    try:
-        return _siglip(folder) if is_siglip(folder) else _resnet(folder)
-    except Exception as error:  # keras-hub and safetensors each have their own.
-        raise InputError(
-            f"{folder}: is damaged, or is not a ResNet in timm's layout or a SigLIP"
-        ) from error
+    return _siglip(folder) if is_siglip(folder) else _resnet(folder)
 
 
 def _siglip(folder: Path) -> Network:

@@ -7,7 +7,7 @@ the time from a cold start to a first caption.
 import json
 import math
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -119,7 +119,7 @@ class TextTower(_Tower):
         super().__init__(folder, "text")
         self._tokenizer = tf_text.SentencepieceTokenizer((folder / TOKENIZER_FILE).read_bytes())
         spec = tf.TensorSpec([None, self.positions], tf.int32)
-        self._embed: Callable[..., tf.Tensor] = tf.function(self._pool, [spec], autograph=False)
+        self._embed = tf.function(self._pool, autograph=False).get_concrete_function(spec)
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """Returns [B, E]. Text past the tower's 63 tokens is not read."""

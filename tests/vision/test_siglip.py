@@ -2,15 +2,17 @@
 
 import json
 import re
+import shutil
 
 import huggingface_hub
 import keras_hub
 import numpy as np
 import pytest
 import sentencepiece
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 from sklearn.metrics.pairwise import cosine_similarity
 
+from mscap_tf import InputError
 from mscap_tf.data.records import Caption
 from mscap_tf.vision.cache import cached_text_features
 from mscap_tf.vision.encoders import PRETRAINED, load_encoder
@@ -91,6 +93,22 @@ def test_the_text_tower_equals_keras_hubs_on_plain_padded_text(checkpoint):
     ids = [(each[: POSITIONS - 1] + [1] * POSITIONS)[:POSITIONS] for each in pieces]
     found = cached_text_features(folder, [f"{text.title()}." for text in TEXTS])
     np.testing.assert_allclose(found, oracle({"token_ids": np.array(ids)}), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("tensor", "use"),
+    [
+        ("vision_model.head.probe", load_encoder),
+        ("text_model.head.bias", lambda folder: cached_text_features(folder, TEXTS)),
+    ],
+)
+def test_a_checkpoint_that_lacks_a_tensor_is_named(checkpoint, tmp_path, tensor, use):
+    folder = shutil.copytree(checkpoint[0], tmp_path / "damaged")
+    tensors = load_file(folder / "model.safetensors")
+    del tensors[tensor]
+    save_file(tensors, folder / "model.safetensors")
+    with pytest.raises(InputError, match="damaged: is damaged"):
+        use(str(folder))
 
 
 def test_a_scene_is_estimated_as_the_photos_with_its_captions_are(checkpoint):
