@@ -39,7 +39,7 @@ class SelectionConfig:
     """Where a run starts, and how its best model is chosen.
 
     Attributes:
-        init_from: A model folder with the same vocabulary and sizes, to take the weights from.
+        init_from: A model folder of the same sizes, to take the vocabulary and weights from.
         validations: How many times each phase is scored on the validation photos.
         validation_photos: How many of those photos are used.
     """

@@ -126,9 +126,8 @@ def _first_model(manifest: Manifest, examples: Examples, init_from: str) -> Capt
         return model
     folder = Path(init_from).expanduser()
     source = read_manifest(folder)
-    for name in ("words", "encoder"):
-        if getattr(source, name) != getattr(manifest, name):
-            raise InputError(f"{folder}: cannot start this run: the two differ in their {name}")
+    if source.encoder != manifest.encoder:
+        raise InputError(f"{folder}: cannot start this run: its encoder is {source.encoder}")
     # One NIC starts every member of a model that has one for each style.
     for part in getattr(model, "members", [model]) if source.architecture == "nic" else [model]:
         load_weights(folder, part)

@@ -5,6 +5,7 @@ import json
 import zlib
 from collections import Counter
 from collections.abc import Container
+from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from mscap_tf.data.vocabulary import UNKNOWN, Vocabulary
 from mscap_tf.evaluation.tables import Table
 from mscap_tf.pipelines.examples import NO_PHOTO, Examples
 from mscap_tf.pipelines.stand_ins import FOLDS, Origins
+from mscap_tf.storage.manifest import read_manifest
 from mscap_tf.support.errors import InputError
 from mscap_tf.vision.features import FeatureTable
 from mscap_tf.workflows.config import TrainConfig
@@ -35,7 +37,7 @@ class TrainingSentences:
     """The sentences that a method learns from.
 
     Attributes:
-        vocabulary: From the training text alone.
+        vocabulary: From the training text alone, or else the starting model's.
         styles: Those of the corpus that the method learns.
     """
 
@@ -49,19 +51,11 @@ class TrainingSentences:
         self._scenes = {each.photo_id for each in extra} - corpus.train.photos.keys()
         captions = [*corpus.train.captions, *corpus.style_text, *extra]
         tokenized = list(zip(captions, tokenize([each.text for each in captions]), strict=True))
-        self._impolite: Counter[str] = Counter()
         if config.decoding.polite:
-            self._impolite.update(c.style for c, tokens in tokenized if not is_polite(tokens))
             tokenized = [(caption, tokens) for caption, tokens in tokenized if is_polite(tokens)]
-        # NIC's vocabulary has the styled words too, so that it can be fine-tuned on them.
-        self.vocabulary = Vocabulary.build(
-            (tokens for caption, tokens in tokenized if caption.style == FACTUAL),
-            (tokens for caption, tokens in tokenized if caption.style != FACTUAL),
-            method.min_word_count,
-            method.keep_styled_words,
-        )
-        if not self.vocabulary.words:
-            raise InputError(f"no word occurs {method.min_word_count} times: lower min_word_count")
+        self._impolite = Counter(each.style for each in captions)
+        self._impolite.subtract(each.style for each, _ in tokenized)
+        self.vocabulary = _vocabulary(tokenized, config)
         self._sentences = [
             (caption, self.vocabulary.encode(tokens))
             for caption, tokens in tokenized
@@ -138,3 +132,19 @@ class TrainingSentences:
 
     def _is_paired(self, caption: Caption) -> bool:
         return caption.style in self._paired_styles and caption.photo_id not in self._scenes
+
+
+def _vocabulary(tokenized: list[tuple[Caption, list[str]]], config: TrainConfig) -> Vocabulary:
+    if source := config.selection.init_from:
+        return Vocabulary(read_manifest(Path(source).expanduser()).words)
+    # NIC's has the styled words too, so that it can be fine-tuned on them.
+    method = config.method
+    vocabulary = Vocabulary.build(
+        (tokens for caption, tokens in tokenized if caption.style == FACTUAL),
+        (tokens for caption, tokens in tokenized if caption.style != FACTUAL),
+        method.min_word_count,
+        method.keep_styled_words,
+    )
+    if not vocabulary.words:
+        raise InputError(f"no word occurs {method.min_word_count} times: lower min_word_count")
+    return vocabulary

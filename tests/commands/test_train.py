@@ -9,6 +9,7 @@ import pytest
 
 from mscap_tf import Captioner
 from mscap_tf.cli.flags import CommandLine
+from mscap_tf.storage.model_folder import load_model
 from mscap_tf.storage.run_folder import exclusive_use
 from mscap_tf.vision.features_files import write_features_file
 from mscap_tf.workflows.config import TrainConfig
@@ -105,6 +106,21 @@ def test_a_folder_takes_one_run_with_one_set_of_flags_and_data(command, own_data
     shutil.rmtree(tmp_path / "model/checkpoints")
     assert "already holds a model" in train().err
     assert (tmp_path / "model/weights.npz").read_bytes() == weights
+
+
+def test_a_run_starts_from_another_models_weights_and_words(command, own_data, tmp_path):
+    assert command("train", *own_data, "--method=nic").status == 0
+    with (tmp_path / "c.csv").open("a") as file:
+        file.write("".join(f"\n{n}.jpg,Novel words,poem" for n in range(12)))
+    onward = [*own_data, f"--init_from={tmp_path}/model", f"--model_dir={tmp_path}/tuned"]
+    assert "its encoder is resnet50" in command("train", *onward, "--encoder=pixels").err
+    shutil.rmtree(tmp_path / "tuned")
+    assert command("train", *onward, "--method=nic_ft", "--epochs=0").status == 0
+    (before, nic), (after, tuned) = (load_model(tmp_path / name) for name in ("model", "tuned"))
+    assert after.words == before.words
+    factual, poem = tuned.members
+    np.testing.assert_array_equal(factual.words, nic.words)
+    assert np.any(poem.words.numpy() != nic.words.numpy())
 
 
 def test_clips_with_msvd_captions_teach_a_model_what_they_show(command, tmp_path):
