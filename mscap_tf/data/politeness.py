@@ -65,9 +65,13 @@ PHRASE_ENDS = frozenset(
 """An adjective before one of these says nothing of a person after it."""
 
 
+def compound_parts(token: str) -> list[str]:
+    return re.split("[-/]", token)
+
+
 def is_among(token: str, words: Collection[str]) -> bool:
     """Whether the token, or a part of one such as "stupid-looking", is one of the words."""
-    return any(part in words for part in re.split("[-/]", token))
+    return any(part in words for part in compound_parts(token))
 
 
 def is_polite(tokens: Sequence[str]) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 FACTUAL = "factual"
 """The style of the paired captions. It always comes first in a list of styles."""
+FACTUAL_NUMBER = 0
 
 
 @dataclass(frozen=True, slots=True)

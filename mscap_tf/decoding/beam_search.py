@@ -21,15 +21,13 @@ class Hypotheses(NamedTuple):
     words: tf.Tensor
     scores: tf.Tensor
 
-    def best(self, count: int | tf.Tensor) -> "Hypotheses":
-        scores, order = tf.math.top_k(self.scores, count)
+    def best(self) -> "Hypotheses":
+        scores, order = tf.math.top_k(self.scores, 1)
         return Hypotheses(tf.gather(self.words, order, batch_dims=1), scores)
 
 
-def beam_search(
-    step: Step, state: Any, rules: Rules, config: DecodingConfig, count: int = 1
-) -> Hypotheses:
-    """Returns the `count` best captions found for each row of `state`.
+def beam_search(step: Step, state: Any, rules: Rules, config: DecodingConfig) -> Hypotheses:
+    """Returns the best caption found for each row of `state`, so K is 1.
 
     A caption's score is its log-probability over `length ** length_penalty`, the end included.
     Finished captions take no place in the beam. The search stops only when no unfinished one could
@@ -44,7 +42,7 @@ def beam_search(
 
     def undecided(length: tf.Tensor, alive: Hypotheses, done: Hypotheses, *_: Any) -> tf.Tensor:
         best_possible = normalize(alive.scores[:, 0], limit + 1)
-        return (length <= limit) & tf.reduce_any(best_possible > done.scores[:, -1])
+        return (length <= limit) & tf.reduce_any(best_possible > done.scores[:, 0])
 
     def extend(
         length: tf.Tensor, alive: Hypotheses, done: Hypotheses, previous: tf.Tensor, state: Any
@@ -55,7 +53,7 @@ def beam_search(
         ending = log_probabilities[:, END] + rules.end_penalties(previous)
         ended = normalize(alive.scores + tf.reshape(ending, [batch_size, beams]), length + 1)
         candidates = tf.concat([done.words, alive.words], 1), tf.concat([done.scores, ended], 1)
-        done = Hypotheses(*candidates).best(count)
+        done = Hypotheses(*candidates).best()
 
         going_on = log_probabilities + rules.word_penalties(limit - length)
         width = min(config.beam_size, going_on.shape[-1])
@@ -70,12 +68,11 @@ def beam_search(
         alive = Hypotheses(sentences, scores)
         return length + 1, alive, done, tf.reshape(words, [-1]), take(state, rows)
 
+    empty = tf.fill([batch_size, 1, limit], PAD)
     start = (
         tf.constant(0),
-        Hypotheses(tf.fill([batch_size, 1, limit], PAD), tf.zeros([batch_size, 1])),
-        Hypotheses(
-            tf.fill([batch_size, count, limit], PAD), tf.fill([batch_size, count], IMPOSSIBLE)
-        ),
+        Hypotheses(empty, tf.zeros([batch_size, 1])),
+        Hypotheses(empty, tf.fill([batch_size, 1], IMPOSSIBLE)),
         tf.fill([batch_size], START),
         state,
     )

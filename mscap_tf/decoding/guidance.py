@@ -18,11 +18,11 @@ from typing import Any
 
 import tensorflow as tf
 
+from mscap_tf.data.records import FACTUAL_NUMBER
 from mscap_tf.data.vocabulary import END
 from mscap_tf.decoding.config import DecodingConfig
 from mscap_tf.decoding.rules import Step
 
-_FACTUAL = 0
 _MOST_EVIDENCE = 5.0  # The difference between two very unlikely words is noise.
 _GAIN_PER_MARK = 1.2
 
@@ -51,8 +51,8 @@ def guided(
 
     `shares` has each style's `factual_share`.
     """
-    styles = tf.where(strength > 0, styles, _FACTUAL)
-    views = [(features, styles), (features, tf.fill(tf.shape(styles), _FACTUAL))]
+    styles = tf.where(strength > 0, styles, FACTUAL_NUMBER)
+    views = [(features, styles), (features, tf.fill(tf.shape(styles), FACTUAL_NUMBER))]
     if config.photo_guidance:
         views.append((tf.zeros_like(features), styles))
     marks = tf.gather(marks, styles)

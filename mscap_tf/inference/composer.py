@@ -1,12 +1,12 @@
 """From features to text, in core ops. The commands and the export both run this graph."""
 
-import re
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from mscap_tf.data.detokenizer import STOPS, opening, surface
+from mscap_tf.data.politeness import compound_parts
 from mscap_tf.data.vocabulary import PAD, Vocabulary
 from mscap_tf.decoding import manners
 from mscap_tf.decoding.beam_search import beam_search
@@ -22,16 +22,15 @@ class Composer:
     """Decodes features, [B, F], in styles given by number, [B].
 
     `strength` is a scalar, or None for 1, which spares an unguided model a second pass. `blocked`
-    is a vector of strings.
+    is a vector of single words.
     """
 
     def __init__(self, model: CaptionModel, manifest: Manifest, config: DecodingConfig) -> None:
         self._model, self._config = model, config
         self._vocabulary, added = Vocabulary(manifest.words), len(manifest.earlier_vocabularies)
+        trained = len(manifest.styles) - added
         # An added style may be nothing like a caption, and the factual one would undo its grammar.
-        self._shares = [float(config.factual_share)] * (len(manifest.styles) - added) + [
-            0.0
-        ] * added
+        self._shares = [float(config.factual_share)] * trained + [0.0] * added
 
     def suggest(
         self,
@@ -100,15 +99,14 @@ class Composer:
 
     def _rules(self, blocked: tf.Tensor) -> Rules:
         """A blocked word takes with it its regular plurals, and compounds such as "dog-like"."""
-        words = tf.strings.lower(tf.strings.regex_replace(blocked, ",", " "), "utf-8")
-        words = tf.strings.split(words).flat_values
+        words = tf.strings.lower(blocked, "utf-8")
         with_ies = tf.strings.regex_replace(words, "y$", "ies")
         with_es = tf.strings.regex_replace(words, "(s|x|z|ch|sh|o)$", r"\1es")
         forms = tf.concat([words, words + "s", with_es, with_ies], axis=0)
         parts = [
             (number, part)
             for number, token in enumerate(self._vocabulary.tokens)
-            for part in dict.fromkeys([token, *re.split("[-/]", token)])
+            for part in dict.fromkeys([token, *compound_parts(token)])
         ]
         numbers, texts = map(np.array, zip(*parts, strict=True))
         is_blocked = tf.reduce_any(tf.constant(texts)[:, None] == forms, axis=1)

@@ -54,6 +54,11 @@ class Controls:
     def __post_init__(self) -> None:
         check_range(self, 0, MAX_STRENGTH, "style_strength")
         check_range(self, 1, MAX_CAPTIONS, "num_captions")
-        if len(self.block_words) > MAX_BLOCKED_WORDS:
+        if len(self.blocked) > MAX_BLOCKED_WORDS:
             raise InputError(f"block_words has more than the limit of {MAX_BLOCKED_WORDS:,} words")
         check_range(self, 0, 10, "temperature")
+
+    @property
+    def blocked(self) -> list[str]:
+        """`block_words`, one word each."""
+        return " ".join(self.block_words).replace(",", " ").split()

@@ -26,6 +26,7 @@ ROWS_PER_BATCH = 768
 
 _MIN_TEMPERATURE = 1e-3
 _DEFAULTS = Controls()
+_FEATURES_IN_KEY = 16
 
 
 class Writer:
@@ -43,8 +44,7 @@ class Writer:
         if controls.temperature:
             rows = itertools.product(range(len(features)), styles, range(count))
             photos, numbers, draws = np.array(list(rows)).T
-            # A photo is known by its strongest feature, so its draws follow it into any batch.
-            keys = zip(features.argmax(axis=1)[photos], numbers, draws, strict=True)
+            keys = zip(_photo_keys(features)[photos], numbers, draws, strict=True)
             seeds = np.array([zlib.crc32(b"%d %d %d %d" % (controls.seed, *key)) for key in keys])
             words = self.sample(features[photos], numbers, seeds, controls)
         else:
@@ -110,7 +110,7 @@ class Writer:
             controls.style_strength,
         )
         decode = self._compiled(config, bool(seeds), config.is_guided or strength != 1)
-        shared = (strength, tf.constant(controls.block_words, tf.string))
+        shared = (strength, tf.constant(controls.blocked, tf.string))
         size = max(1, ROWS_PER_BATCH // config.beam_size)
         pieces = [slice(start, start + size) for start in range(0, len(styles), size)]
         return np.concatenate(
@@ -146,3 +146,9 @@ class Writer:
         ]
         inputs += [spec([None], tf.int64), spec([])] if samples else [spec([], tf.int32)]
         return tf.function(decode, inputs, autograph=False)
+
+
+def _photo_keys(features: np.ndarray) -> np.ndarray:
+    """Knows a photo by which features are strongest, as their values round by batch."""
+    strongest = np.argsort(features, kind="stable")[:, -_FEATURES_IN_KEY:]
+    return np.array([zlib.crc32(str(row.tolist()).encode()) for row in strongest])

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from mscap_tf.data.records import FACTUAL_NUMBER
 from mscap_tf.data.vocabulary import UNKNOWN
 from mscap_tf.pipelines.examples import Examples
 
@@ -18,7 +19,7 @@ def bags_of_words(words: np.ndarray, size: int) -> sparse.csr_array:
 
 def factual_frequency(examples: Examples, size: int) -> np.ndarray:
     """Returns [size], the share of factual captions that have each word."""
-    return bags_of_words(examples.words[examples.of_style(0)], size).mean(axis=0)
+    return bags_of_words(examples.words[examples.of_style(FACTUAL_NUMBER)], size).mean(axis=0)
 
 
 def style_marks(examples: Examples, frequency: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mscap_tf.data.records import FACTUAL_NUMBER
 from mscap_tf.data.vocabulary import START, UNKNOWN
 from mscap_tf.decoding.rules import Rules
 from mscap_tf.models.base import CaptionModel
@@ -22,8 +23,6 @@ from mscap_tf.training.joint import JointTask, Networks
 from mscap_tf.training.likelihood import LikelihoodTask
 from mscap_tf.training.optimizer import Adam
 from mscap_tf.training.task import Phase, Task
-
-_FACTUAL = 0
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Materials:
         """Likelihood training on one style, of `weights` or else of the whole model."""
         config = self.config
         size, rate = config.batch_size, config.learning_rate
-        if style != _FACTUAL:
+        if style != FACTUAL_NUMBER:
             size, rate = config.text_batch_size, config.text_learning_rate
         stream = self.stream(name, [(self.examples.of_style(style), 1)], size)
         weights = weights or named_variables(model)
@@ -68,7 +67,7 @@ class Materials:
         return LikelihoodTask(name, model, stream, optimizer)
 
     def steps(self, style: int, epochs: float) -> int:
-        size = self.config.batch_size if style == _FACTUAL else self.config.text_batch_size
+        size = self.config.batch_size if style == FACTUAL_NUMBER else self.config.text_batch_size
         return math.ceil(epochs * len(self.examples.of_style(style)) / size)
 
     def alternate(self, tasks: Mapping[int, Task]) -> list[tuple[Task, int]]:
@@ -86,7 +85,7 @@ def _mscap(materials: Materials) -> list[Phase]:
         materials.model, materials.examples, materials.config, materials.joint,
     )  # fmt: skip
     styles, others = range(materials.blueprint.style_count), materials.other_styles
-    factual, size = examples.of_style(_FACTUAL), config.batch_size
+    factual, size = examples.of_style(FACTUAL_NUMBER), config.batch_size
     paired_share = config.paired_share if others else 1
     mixture = [(factual, paired_share)]
     mixture += [(examples.of_style(style), (1 - paired_share) / len(others)) for style in others]
@@ -96,7 +95,7 @@ def _mscap(materials: Materials) -> list[Phase]:
     as_text = {"photo_dropout": config.photo_dropout}
     stream = materials.stream("pretrain", mixture, size, **as_text)
     pretrain = LikelihoodTask("pretrain", model, stream, optimizer)
-    pretraining = [(pretrain, materials.steps(_FACTUAL, config.epochs / paired_share))]
+    pretraining = [(pretrain, materials.steps(FACTUAL_NUMBER, config.epochs / paired_share))]
     phases = [Phase("Pretraining", pretraining, styles, keep_as="pretrained")]
     if not (joint.joint_steps and others):
         return phases
@@ -153,7 +152,7 @@ def _grounded(materials: Materials) -> list[Phase]:
     decoder.marks.assign(marks)
     model.frequency.assign(frequency)
     model.text_map.write(stand_ins.text_map)
-    is_factual, is_paired = examples.styles == _FACTUAL, examples.photos != NO_PHOTO
+    is_factual, is_paired = examples.styles == FACTUAL_NUMBER, examples.photos != NO_PHOTO
     kinds = (
         (is_paired, 1.0),
         (is_factual & ~is_paired, grounding.scene_repeats),
@@ -174,14 +173,14 @@ def _stylenet(materials: Materials) -> list[Phase]:
     model, examples = materials.model, materials.examples
     weights = named_variables(model)
     is_new = np.ones(materials.blueprint.vocabulary_size, np.float32)
-    is_new[examples.words[examples.of_style(_FACTUAL)]] = 0
+    is_new[examples.words[examples.of_style(FACTUAL_NUMBER)]] = 0
     is_new[[START, UNKNOWN]] = 0
     masks = {"words": is_new[:, None], "head/kernel": is_new, "head/bias": is_new}
     masks = masks if materials.config.learn_style_words else {}
 
     own = {style: f"lstm/s/{style}" for style in materials.other_styles}
     shared = {name: weight for name, weight in weights.items() if name not in own.values()}
-    tasks = {_FACTUAL: materials.style_task("factual", model, _FACTUAL, shared)}
+    tasks = {FACTUAL_NUMBER: materials.style_task("factual", model, FACTUAL_NUMBER, shared)}
     for style, name in own.items():
         trained = {each: weights[each] for each in (name, *masks)}
         tasks[style] = materials.style_task(f"style_{style}", model, style, trained, masks)
@@ -189,19 +188,19 @@ def _stylenet(materials: Materials) -> list[Phase]:
 
 
 def _nic(materials: Materials, model: CaptionModel | None = None) -> list[Phase]:
-    task = materials.style_task("factual", model or materials.model, _FACTUAL)
-    turns = [(task, materials.steps(_FACTUAL, materials.config.epochs))]
-    return [Phase("Training on captions", turns, [_FACTUAL])]
+    task = materials.style_task("factual", model or materials.model, FACTUAL_NUMBER)
+    turns = [(task, materials.steps(FACTUAL_NUMBER, materials.config.epochs))]
+    return [Phase("Training on captions", turns, [FACTUAL_NUMBER])]
 
 
 def _fine_tuned(materials: Materials) -> list[Phase]:
     """NIC, then a copy of it trained on each style: with photos for nic_ft, else without."""
     members = materials.model.members
-    phases = _nic(materials, members[_FACTUAL])
+    phases = _nic(materials, members[FACTUAL_NUMBER])
     for style in materials.other_styles:
         task = materials.style_task(f"style_{style}", members[style], style)
         turns = [(task, materials.steps(style, materials.config.text_epochs))]
-        begin = partial(_copy, members[_FACTUAL], members[style])
+        begin = partial(_copy, members[FACTUAL_NUMBER], members[style])
         phases.append(Phase(f"Fine-tuning style {style}", turns, [style], True, begin=begin))
     return phases
 
@@ -209,11 +208,11 @@ def _fine_tuned(materials: Materials) -> list[Phase]:
 def _multitask(materials: Materials) -> list[Phase]:
     """For each style, one LSTM that alternates between captions and that style's text."""
     members = materials.model.members
-    phases = _nic(materials, members[_FACTUAL])
+    phases = _nic(materials, members[FACTUAL_NUMBER])
     for style in materials.other_styles:
         tasks = {
             each: materials.style_task(f"style_{style}_{kind}", members[style], each)
-            for each, kind in ((_FACTUAL, "captions"), (style, "text"))
+            for each, kind in ((FACTUAL_NUMBER, "captions"), (style, "text"))
         }
         phases.append(Phase(f"Training style {style}", materials.alternate(tasks), [style], True))
     return phases

@@ -93,9 +93,9 @@ def _usable(sentences: Sequence[str], decoding: DecodingConfig, file: str) -> li
         f"over {decoding.max_length} words": len(polite) - len(usable),
     }
     left_out = ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)
-    summary = f"{file}: has {len(usable):,} usable sentences" + f" (and {left_out})" * bool(
-        left_out
-    )
+    summary = f"{file}: has {len(usable):,} usable sentences"
+    if left_out:
+        summary += f" (and {left_out})"
     if len(usable) < FEWEST_SENTENCES:
         raise InputError(f"{summary}: a style needs at least {FEWEST_SENTENCES}")
     if len(usable) < ENOUGH_SENTENCES:

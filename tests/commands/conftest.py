@@ -3,8 +3,11 @@ from typing import NamedTuple
 
 import pytest
 
+from mscap_tf import Captioner
 from mscap_tf import __main__ as mscap
 from mscap_tf.cli import runner
+from mscap_tf.data.config import DataConfig
+from mscap_tf.data.corpus import load_corpus
 
 
 class Result(NamedTuple):
@@ -38,3 +41,13 @@ def demo_model(tmp_path_factory):
     assert runner.run(mscap._dispatch, ["train", f"--model_dir={folder}"]) == 0
     restore_logging()
     return folder
+
+
+@pytest.fixture(scope="session")
+def photos():
+    return list(load_corpus(DataConfig()).held_out["test"].photos.values())[:6]
+
+
+@pytest.fixture(scope="session")
+def captioner(demo_model):
+    return Captioner.load(demo_model)

@@ -8,23 +8,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mscap_tf import Caption, Captioner, InputError
-from mscap_tf.data.config import DataConfig
-from mscap_tf.data.corpus import load_corpus
+from mscap_tf import Caption, InputError
 from mscap_tf.vision import extraction
 from mscap_tf.workflows.caption_formats import FORMATS
 from mscap_tf.workflows.caption_journal import Journal
 from tests.clips import write_clip
-
-
-@pytest.fixture(scope="module")
-def photos():
-    return list(load_corpus(DataConfig()).held_out["test"].photos.values())[:6]
-
-
-@pytest.fixture(scope="module")
-def captioner(demo_model):
-    return Captioner.load(demo_model)
 
 
 @pytest.fixture
@@ -63,6 +51,7 @@ def test_suggestions_differ_and_samples_follow_their_seed(captioner, photos):
     ("source", "options", "message"),
     [
         (b"", {}, "is empty"),
+        (np.zeros((8, 8, 3)), {"block_words": "dog, " * 5001}, "more than the limit of 5,000"),
         (np.zeros((3, 8, 8)), {}, r"not numbers of shape \[height, width, 3\]"),
         (np.zeros((8, 8, 3)), {"style": "poem"}, "unknown style 'poem': this model has factual"),
         (

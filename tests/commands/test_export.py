@@ -10,9 +10,6 @@ import tensorflow as tf
 from google.protobuf import empty_pb2, unknown_fields
 from tensorflow.core.framework import tensor_pb2
 
-from mscap_tf import Captioner
-from mscap_tf.data.config import DataConfig
-from mscap_tf.data.corpus import load_corpus
 from mscap_tf.storage.arrays import read_arrays
 from mscap_tf.vision.encoders import load_encoder
 from mscap_tf.vision.extraction import encode_media
@@ -28,16 +25,6 @@ photos = tf.stack([tf.io.read_file(path) for path in sys.argv[2:]])
 captions = model.signatures["all_styles"](image_bytes=photos)["captions"]
 print(json.dumps(captions.numpy().astype(str).tolist()))
 """
-
-
-@pytest.fixture(scope="module")
-def photos():
-    return list(load_corpus(DataConfig()).held_out["test"].photos.values())[:5]
-
-
-@pytest.fixture(scope="module")
-def captioner(demo_model):
-    return Captioner.load(demo_model)
 
 
 @pytest.fixture(scope="module")

@@ -13,9 +13,11 @@ from mscap_tf.data.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 from mscap_tf.decoding.beam_search import beam_search
 from mscap_tf.decoding.config import DecodingConfig
 from mscap_tf.decoding.guidance import unguided
-from mscap_tf.decoding.rules import IMPOSSIBLE, Rules
+from mscap_tf.decoding.rules import Rules
 from mscap_tf.decoding.sampling import sample
 from mscap_tf.decoding.soft_rollout import soft_rollout
+from mscap_tf.inference.controls import Controls
+from mscap_tf.inference.writer import Writer
 from tests import oracles, tiny
 
 VOCABULARY = Vocabulary(["dog", "runs", "a"])
@@ -34,11 +36,11 @@ def toy_tables(seed, rows=1):
 
 
 @functools.cache
-def searcher(config, count=1):
+def searcher(config):
     @tf.function(input_signature=[tf.TensorSpec([None, SIZE, SIZE, SIZE])])
     def search(tables):
         state = (tables, tf.fill(tf.shape(tables)[:1], START))
-        return beam_search(unguided(toy_step), state, Rules.of(VOCABULARY), config, count)
+        return beam_search(unguided(toy_step), state, Rules.of(VOCABULARY), config)
 
     return search
 
@@ -63,10 +65,10 @@ def test_a_wide_beam_equals_exhaustive_search(seed, penalty):
     scores = {
         c: log_probability(tables[0], c) / (len(c) + 1) ** penalty for c in allowed_captions(4)
     }
-    best = sorted(scores, key=scores.get, reverse=True)[:5]
-    found = searcher(DecodingConfig(64, penalty, 4), 5)(tables)
-    assert [unpadded(row) for row in found.words[0]] == best
-    np.testing.assert_allclose(found.scores[0], [scores[each] for each in best], rtol=1e-4)
+    best = max(scores, key=scores.get)
+    found = searcher(DecodingConfig(64, penalty, 4))(tables)
+    assert unpadded(found.words[0, 0]) == best
+    np.testing.assert_allclose(found.scores[0, 0], scores[best], rtol=1e-4)
 
 
 @given(seed=st.integers(0, 10**6), beam=st.sampled_from([1, 3]))
@@ -83,12 +85,6 @@ def test_there_is_always_a_whole_caption_whatever_the_model_wants(favourite, bea
     for row in searcher(DecodingConfig(beam, 0.7, 9))(tables).words[:, 0]:
         assert set(unpadded(row)) <= set(WORDS)
         assert unpadded(row)[-1] in (DOG, RUNS)
-
-
-def test_asking_for_more_captions_than_exist_marks_the_rest():
-    found = searcher(DecodingConfig(12, 1, 2), 12)(toy_tables(0))
-    real = found.scores[0] > IMPOSSIBLE
-    assert sorted(map(unpadded, found.words[0][real])) == sorted(allowed_captions(2))
 
 
 def draw(tables, seeds, temperature, limit):
@@ -132,3 +128,10 @@ def test_soft_words_are_expected_embeddings_masked_by_not_having_ended(temperatu
             np.testing.assert_allclose(going * words[row, step], going * word, atol=5e-4)
             going *= 1 - probabilities[END]
     assert np.min(present) < 0.5
+
+
+def test_photos_that_share_their_strongest_feature_do_not_share_their_draws():
+    writer = Writer(tiny.manifest("nic"), tiny.model("nic"))
+    twins = np.array([[9, 1e-6, 0, 0, 0], [9, 0, 1e-6, 0, 0]], np.float32)
+    first, second = writer.write(twins, Controls(temperature=1, num_captions=4))
+    assert np.any(first != second)

@@ -19,7 +19,7 @@ def test_every_kind_of_model_saves_and_gives_the_same_text(architecture, tmp_pat
         input_signature=[tf.TensorSpec([None, 5]), tf.TensorSpec([None], tf.int32)], autograph=False
     )
     def write(features, styles):
-        return composer.text(composer.suggest(features, styles, 1.0, tf.constant([""]), 1))
+        return composer.text(composer.suggest(features, styles, 1.0, tf.constant([], tf.string), 1))
 
     module = tf.Module()
     module.write, module.weights = write, list(write.get_concrete_function().variables)
