@@ -71,6 +71,9 @@ class CaptionModel(Layer, abc.ABC):
     def adapt(self, features: np.ndarray) -> None:
         """Takes the statistics that it needs from a sample of training photos, [N, F]."""
 
+    def expect(self, word_counts: np.ndarray) -> None:
+        """May start from how often factual captions have each word, [V]."""
+
     @abc.abstractmethod
     def teacher_force(self, batch: Batch, noise: Noise) -> Prediction:
         """Predicts every real word of the batch, in the order of `TeacherForcing.targets`."""

@@ -37,6 +37,11 @@ class _InjectDecoder(CaptionModel):
     def adapt(self, features: np.ndarray) -> None:
         self.photo.adapt(features)
 
+    def expect(self, word_counts: np.ndarray) -> None:
+        # Otherwise the LSTM saturates to make common words likely, and goes deaf to the photo.
+        assert self.head.bias is not None
+        self.head.bias.assign(np.log((word_counts + 0.5) / word_counts.sum()))
+
     def teacher_force(self, batch: Batch, noise: Noise) -> Prediction:
         forcing = TeacherForcing.of(batch.words)
         photo = self.photo.project(noise.dropout(self.photo.standardize(batch.features)))

@@ -22,6 +22,10 @@ class NICPerStyle(CaptionModel):
         for member in self.members:
             member.adapt(features)
 
+    def expect(self, word_counts: np.ndarray) -> None:
+        for member in self.members:
+            member.expect(word_counts)
+
     def teacher_force(self, batch: Batch, noise: Noise) -> Prediction:
         # Training calls the members themselves, so this need not be quick.
         each = tf.stack([member.teacher_force(batch, noise).logits for member in self.members], 1)

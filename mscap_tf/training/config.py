@@ -44,6 +44,8 @@ class MethodConfig:
         text_learning_rate: The learning rate of those steps.
         learn_style_words: For stylenet, a style's steps also train the embedding and output rows
             of the words that no factual caption has.
+        photo_rate_share: For stylenet and the baselines, the photo projection's share of the rate.
+        factor_rate_share: For stylenet, the share that `U`, `S` and `V` get on factual captions.
     """
 
     method: str = "mscap"
@@ -62,6 +64,8 @@ class MethodConfig:
     text_batch_size: int = 96
     text_learning_rate: float = 5e-4
     learn_style_words: bool = False
+    photo_rate_share: float = 1.0
+    factor_rate_share: float = 1.0
 
     def __post_init__(self) -> None:
         check_choice(self, "method", METHODS)
@@ -71,7 +75,7 @@ class MethodConfig:
         check_range(self, 0, math.inf, "epochs", "text_epochs")
         check_range(self, 0, math.inf, "learning_rate", "text_learning_rate")
         check_range(self, 1e-6, math.inf, "clip_norm")
-        check_range(self, 0, 1, "final_rate_share")
+        check_range(self, 0, 1, "final_rate_share", "photo_rate_share", "factor_rate_share")
         check_range(self, 0, 0.95, "dropout", "photo_dropout")
         check_range(self, 0.01, 1, "paired_share")
 

@@ -24,6 +24,8 @@ from mscap_tf.training.likelihood import LikelihoodTask
 from mscap_tf.training.optimizer import Adam
 from mscap_tf.training.task import Phase, Task
 
+_FACTUAL_FACTORS = ("lstm/u", f"lstm/s/{FACTUAL_NUMBER}", "lstm/v/kernel")
+
 
 @dataclass(frozen=True)
 class Materials:
@@ -59,11 +61,21 @@ class Materials:
         """Likelihood training on one style, of `weights` or else of the whole model."""
         config = self.config
         size, rate = config.batch_size, config.learning_rate
-        if style != FACTUAL_NUMBER:
+        shares = {"photo/project/kernel": config.photo_rate_share}
+        if style == FACTUAL_NUMBER:
+            shares |= dict.fromkeys(_FACTUAL_FACTORS, config.factor_rate_share)
+        else:
             size, rate = config.text_batch_size, config.text_learning_rate
         stream = self.stream(name, [(self.examples.of_style(style), 1)], size)
         weights = weights or named_variables(model)
-        optimizer = Adam(weights, rate, config.clip_norm, config.final_rate_share, masks=masks)
+        optimizer = Adam(
+            weights,
+            rate,
+            config.clip_norm,
+            config.final_rate_share,
+            masks=masks,
+            rate_shares=shares,
+        )
         return LikelihoodTask(name, model, stream, optimizer)
 
     def steps(self, style: int, epochs: float) -> int:

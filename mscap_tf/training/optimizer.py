@@ -24,6 +24,7 @@ class Adam:
         final_rate_share: The share of the rate that is left at the end of a cosine decay.
         beta_1: The momentum.
         masks: For some weights, ones where they may change and zeros where not.
+        rate_shares: For some weights, a factor on the rate.
 
     Attributes:
         state: Its own variables by name, for checkpoints.
@@ -37,11 +38,12 @@ class Adam:
         final_rate_share: float = 1.0,
         beta_1: float = 0.9,
         masks: Mapping[str, np.ndarray] | None = None,
+        rate_shares: Mapping[str, float] | None = None,
     ) -> None:
         self._weights = {name: each.value for name, each in weights.items() if each.trainable}
         self._learning_rate, self._final_rate_share = learning_rate, final_rate_share
         self._clip_norm, self._beta_1 = clip_norm, beta_1
-        self._masks = masks or {}
+        self._masks, self._rate_shares = masks or {}, rate_shares or {}
         self.state = {"updates": tf.Variable(0, dtype=tf.int64, trainable=False)} | {
             f"{moment}/{name}": tf.Variable(tf.zeros(weight.shape), trainable=False)
             for name, weight in self._weights.items()
@@ -84,7 +86,7 @@ class Adam:
                 v=self.state[f"v/{name}"].handle,
                 beta1_power=self._beta_1**updates,
                 beta2_power=_BETA_2**updates,
-                lr=rate,
+                lr=rate * self._rate_shares.get(name, 1.0),
                 beta1=self._beta_1,
                 beta2=_BETA_2,
                 epsilon=_EPSILON,

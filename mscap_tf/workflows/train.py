@@ -10,7 +10,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mscap_tf.data.records import Corpus
+from mscap_tf.data.records import FACTUAL_NUMBER, Corpus
+from mscap_tf.data.vocabulary import PAD
 from mscap_tf.decoding.rules import Rules
 from mscap_tf.inference.writer import Writer
 from mscap_tf.models.base import CaptionModel
@@ -123,6 +124,8 @@ def _first_model(manifest: Manifest, examples: Examples, init_from: str) -> Capt
     if not init_from:
         rows = np.unique(examples.photos[examples.photos != NO_PHOTO])
         model.adapt(examples.features.take(rows[:: 1 + len(rows) // _PHOTOS_FOR_STATISTICS]))
+        words = examples.words[examples.of_style(FACTUAL_NUMBER)]
+        model.expect(np.bincount(words[words != PAD], minlength=manifest.blueprint.vocabulary_size))
         return model
     folder = Path(init_from).expanduser()
     source = read_manifest(folder)

@@ -108,6 +108,16 @@ def test_a_folder_takes_one_run_with_one_set_of_flags_and_data(command, own_data
     assert (tmp_path / "model/weights.npz").read_bytes() == weights
 
 
+def test_nic_starts_out_expecting_each_word_as_often_as_captions_have_it(
+    command, own_data, tmp_path
+):
+    assert command("train", *own_data, "--method=nic", "--learning_rate=0").status == 0
+    manifest, model = load_model(tmp_path / "model")
+    chances = dict(zip(manifest.words, np.exp(model.head.bias.numpy())[4:], strict=True))
+    assert chances["runs"] == pytest.approx(1 / 4, rel=0.1)  # "A dog runs", and the end
+    assert chances["mine"] < 0.02
+
+
 def test_a_run_starts_from_another_models_weights_and_words(command, own_data, tmp_path):
     assert command("train", *own_data, "--method=nic").status == 0
     with (tmp_path / "c.csv").open("a") as file:

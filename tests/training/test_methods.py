@@ -43,6 +43,17 @@ def test_learning_style_words_moves_only_the_rows_of_words_that_no_factual_capti
         assert np.flatnonzero(rows.any(axis=1)).tolist() == tiny.VOCABULARY.encode(["love", "ugly"])
 
 
+def test_a_share_of_the_rate_slows_only_its_own_weights():
+    materials = tiny.materials("stylenet", photo_rate_share=0.1, factor_rate_share=0.4)
+    (factual, _), (style, _), _ = build_phases(materials)[0].turns
+    moved = moved_by(factual, materials.model) | moved_by(style, materials.model)
+    # While a gradient holds steady, an Adam step is as long as the rate.
+    shares = {name: np.abs(change).max() / (2 * 5e-4) for name, change in moved.items()}
+    expected = dict.fromkeys(shares, 1) | {"photo/project/kernel": 0.1}
+    expected |= dict.fromkeys(("lstm/u", "lstm/s/0", "lstm/v/kernel"), 0.4)
+    assert shares == pytest.approx(expected, rel=0.15)
+
+
 def test_fine_tuning_starts_from_the_factual_model_and_leaves_the_other_styles_alone():
     materials = tiny.materials("finetuned")
     members, phase = materials.model.members, build_phases(materials)[2]
