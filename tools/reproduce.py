@@ -2,7 +2,7 @@
 
 Trains and scores each named experiment, or else every one that has no results yet, and then
 rewrites the docs' tables and plots from experiments/results/. Besides the papers' experiments,
-`grounded` scores the model that ships, and `added_styles` scores `add_style`.
+`clips` tries video, `grounded` scores the model that ships, and `added_styles` scores `add_style`.
 """
 
 import shutil
@@ -16,8 +16,8 @@ from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.support.errors import InputError
 from mscap_tf.workflows.config import ReferenceConfig
-from results import paper_pages, shipped, shipped_pages
-from results.experiments import ADDED, EXPERIMENTS, RESULTS, SHIPPED, STYLES, Experiment
+from results import clips, paper_pages, shipped, shipped_pages
+from results.experiments import ADDED, CLIPS, EXPERIMENTS, RESULTS, SHIPPED, STYLES, Experiment
 
 
 @dataclass(frozen=True)
@@ -39,18 +39,32 @@ class Options:
 
 def main(arguments: Sequence[str]) -> int:
     options, names = CommandLine(__doc__, Options).parse(arguments)
-    known = (*EXPERIMENTS, SHIPPED.name, ADDED.name)
+    known = (*EXPERIMENTS, CLIPS.name, SHIPPED.name, ADDED.name)
     if unknown := set(names) - set(known):
         raise InputError(f"unknown experiment {min(unknown)!r}: choose from {', '.join(known)}")
     missing = [name for name in known if not (RESULTS / name).exists()]
     for name in (names or missing) if options.train else ():
         if name in EXPERIMENTS:
             _score(name, _train(EXPERIMENTS[name], options), options)
+        elif name == CLIPS.name:
+            _caption_clips(options)
         else:
             _score_grounded(name, options)
     paper_pages.write_all()
     shipped_pages.write_all()
     return 0
+
+
+def _caption_clips(options: Options) -> None:
+    if not (files := clips.first_clips(options.data_dir)):
+        raise InputError(f"{Path(options.data_dir, 'msvd', 'clips')}: has none of MSVD's clips")
+    stylenet = _train(EXPERIMENTS["stylenet"], options)
+    video, labels = Path(options.runs, "video"), Path(options.runs, "video_labels.json")
+    clips.write_labels(files, labels)
+    data = (f"--captions={labels}", f"--images={files[0].parent}")
+    _mscap("train", options, "--flagfile=video", f"--model_dir={video}", *data)
+    runner.load_tensorflow()
+    clips.keep_captions(files, {"stylenet": stylenet, "video": video})
 
 
 def _score_grounded(name: str, options: Options) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "experiments" / "results"
 SHIPPED, ADDED = RESULTS / "grounded", RESULTS / "added_styles"
+CLIPS = RESULTS / "clips"
 STYLES = ("factual", "romantic", "humorous", "positive", "negative")
 
 
@@ -35,6 +36,7 @@ EXPERIMENTS = {
     "multitask": Experiment("Multi-task", "multitask", starts_from="nic"),
     "mscap_paper_objective": _ablation("the paper's joint phase", "mscap_paper_objective"),
     "mscap_short": _ablation("all losses", "mscap_short"),
+    "mscap_paper_losses": _ablation("the paper's losses alone", "mscap_paper_losses"),
     "mscap_no_adversarial": _ablation("without adversarial", "mscap_no_adversarial"),
     "mscap_no_classification": _ablation("without classification", "mscap_no_classification"),
     "mscap_no_translation": _ablation("without back-translation", "mscap_no_translation"),
@@ -57,4 +59,28 @@ PUBLISHED = {  # MSCap's Table 2
         "StyleNet": (13.4, 0.9, 4.3, 11.3, 48.1, 41.9),
         "MSCap": (16.3, 1.9, 5.3, 15.2, 22.7, 91.3),
     },
+}
+PUBLISHED_BY_STYLENET = {  # Its Table 1, which has the first four columns
+    "romantic": {
+        "CaptionBot": (40.4, 12.7, 13.3, 26),
+        "NIC": (42.0, 12.5, 13.4, 28),
+        "Fine-tuned": (43.2, 12.7, 13.9, 24),
+        "Multi-task": (44.1, 14.3, 14.5, 29),
+        "StyleNet": (46.1, 15.2, 15.4, 31),
+    },
+    "humorous": {
+        "CaptionBot": (43.4, 12.2, 13.4, 21),
+        "NIC": (43.1, 13.2, 13.6, 23),
+        "Fine-tuned": (43.0, 12.9, 12.8, 19),
+        "Multi-task": (47.1, 13.9, 14.8, 25),
+        "StyleNet": (48.7, 14.6, 15.2, 27),
+    },
+}
+PUBLISHED_ABLATION_COLUMNS = ("cider", "ppl", "cls5")
+PUBLISHED_ABLATIONS = {  # MSCap's Table 3
+    "all losses": (33.1, 20.5, 91.5),
+    "without adversarial": (14.6, 57.1, 66.7),
+    "without classification": (20.5, 49.6, 30.0),
+    "without back-translation": (7.72, 13.6, 96.0),
+    "without unpaired pretraining": (30.3, 22.2, 88.7),
 }

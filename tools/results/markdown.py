@@ -9,6 +9,9 @@ from typing import Any
 
 from mscap_tf.evaluation.tables import format_cell
 
+Texts = Mapping[tuple[str, str], str]
+"""Captions by photo and style."""
+
 _HEADINGS = {
     "bleu1": "B@1",
     "bleu3": "B@3",
@@ -40,8 +43,16 @@ def score_table(rows: Iterable[tuple[str, Mapping[str, Any]]], columns: Sequence
 
 def sample_table(folder: Path, count: int, styles: Sequence[str]) -> str:
     """The captions of randomly drawn photos."""
-    lines = (folder / "captions.jsonl").read_text("utf-8").splitlines()
-    texts = {(row["id"], row["style"]): row["caption"] for row in map(json.loads, lines)}
-    photos = random.Random(0).sample(sorted({photo for photo, _ in texts}), count)
+    texts = caption_texts(folder)
+    photos = sample_photos(texts, count)
     rows = [[f"`{p}`", "<br>".join(f"*{s}*: {texts[p, s]}" for s in styles)] for p in photos]
     return table([["photo", "captions"], *rows])
+
+
+def caption_texts(folder: Path) -> Texts:
+    lines = (folder / "captions.jsonl").read_text("utf-8").splitlines()
+    return {(row["id"], row["style"]): row["caption"] for row in map(json.loads, lines)}
+
+
+def sample_photos(texts: Texts, count: int) -> list[str]:
+    return random.Random(0).sample(sorted({photo for photo, _ in texts}), count)

@@ -1,13 +1,32 @@
 """The tables and the plot of docs/results.md."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
 from mscap_tf.evaluation.tables import metric_tables
-from results.experiments import EXPERIMENTS, PUBLISHED, PUBLISHED_COLUMNS, RESULTS, ROOT, STYLES
-from results.markdown import CONTENT, VARIETY, fill, sample_table, score_table, table
+from results.experiments import (
+    EXPERIMENTS,
+    PUBLISHED,
+    PUBLISHED_ABLATION_COLUMNS,
+    PUBLISHED_ABLATIONS,
+    PUBLISHED_BY_STYLENET,
+    PUBLISHED_COLUMNS,
+    RESULTS,
+    ROOT,
+    STYLES,
+)
+from results.markdown import (
+    CONTENT,
+    VARIETY,
+    caption_texts,
+    fill,
+    sample_photos,
+    sample_table,
+    score_table,
+    table,
+)
 
 Results = Mapping[str, Mapping[str, Any]]
 
@@ -25,6 +44,7 @@ def write_all() -> None:
         "judges": table(judges.rows),
         "comparison": table(comparison.rows),
         "samples": sample_table(RESULTS / _MAIN, _SAMPLES, STYLES),
+        "methods": _one_photo_by_method(results),
     }
     fill(ROOT / "docs" / "results.md", blocks)
     _plot(results)
@@ -36,18 +56,32 @@ def _style_table(results: Results, style: str) -> str:
         for name, metrics in results.items()
         if not EXPERIMENTS[name].is_ablation and (style in metrics["styles"] or name == "nic")
     ]
-    for label, group in (("MSCap's factual caption", "factual_as"), ("Human", "human")):
-        if style in results[_MAIN][group]:
-            rows.append((label, results[_MAIN][group][style]))
-    for label, figures in PUBLISHED.get(style, {}).items():
-        rows.append((f"*{label}, published*", dict(zip(PUBLISHED_COLUMNS, figures, strict=True))))
+    for label, name, group in (
+        ("MSCap's factual caption", _MAIN, "factual_as"),
+        ("StyleNet's factual caption", "stylenet", "factual_as"),
+        ("Human", _MAIN, "human"),
+    ):
+        if name in results and style in results[name][group]:
+            rows.append((label, results[name][group][style]))
+    rows += _published(PUBLISHED.get(style, {}), PUBLISHED_COLUMNS, "MSCap")
+    rows += _published(PUBLISHED_BY_STYLENET.get(style, {}), PUBLISHED_COLUMNS[:4], "StyleNet")
     columns = ("bleu1", "bleu3", "meteor", "cider", *CONTENT, "ppl", "cls2", "cls5", *VARIETY)
     return score_table(rows, [name for name in columns if rows[0][1][name] is not None])
+
+
+def _published(
+    figures: Mapping[str, Sequence[float | None]], columns: Sequence[str], paper: str
+) -> list[tuple[str, Any]]:
+    return [
+        (f"*{label}, in {paper}'s paper*", dict(zip(columns, own, strict=True)))
+        for label, own in figures.items()
+    ]
 
 
 def _ablations(results: Results) -> str:
     names = [name for name in results if name.startswith(_MAIN)]
     rows = [(EXPERIMENTS[name].label, _mean_row(results[name])) for name in names]
+    rows += _published(PUBLISHED_ABLATIONS, PUBLISHED_ABLATION_COLUMNS, "MSCap")
     return score_table(rows, list(rows[0][1]))
 
 
@@ -56,10 +90,27 @@ def _mean_row(metrics: Mapping[str, Any]) -> dict[str, Any]:
     rows = [row for style, row in metrics["styles"].items() if style != STYLES[0]]
     return {
         "factual content": metrics["styles"][STYLES[0]]["content"],
+        "cider": fmean(row["cider"] for row in rows if row["cider"] is not None),
         **{name: fmean(row[name] for row in rows) for name in ("content", "ppl")},
-        "cls2": {judge: fmean(row["cls2"][judge] for row in rows) for judge in rows[0]["cls2"]},
+        **{
+            name: {judge: fmean(row[name][judge] for row in rows) for judge in rows[0][name]}
+            for name in ("cls2", "cls5")
+        },
         **{name: fmean(row[name] for row in rows) for name in VARIETY},
     }
+
+
+def _one_photo_by_method(results: Results) -> str:
+    """Each model on the last photo of the samples."""
+    styles = STYLES[1:3]
+    photo = sample_photos(caption_texts(RESULTS / _MAIN), _SAMPLES)[-1]
+    texts = {EXPERIMENTS[name].label: caption_texts(RESULTS / name) for name in results}
+    rows = [
+        [label, *(own[photo, style] for style in styles)]
+        for label, own in texts.items()
+        if (photo, styles[0]) in own
+    ]
+    return table([[f"`{photo}`", *styles], *rows])
 
 
 def _plot(results: Results) -> None:
