@@ -9,10 +9,10 @@ from mscap_tf.training.optimizer import Adam
 from tests import oracles, tiny
 
 
-def moved_by(task, model):
-    """Returns the change in each weight that two steps change."""
+def moved_by(task, model, steps=2):
+    """Returns the change in each weight that the steps change."""
     before = oracles.weights_of(model)
-    for number in range(2):
+    for number in range(steps):
         task.step(tiny.batches(task, number), Noise((number, 0)), tf.constant(0.0))
     after = oracles.weights_of(model)
     return {k: after[k] - before[k] for k in before if np.any(after[k] != before[k])}
@@ -46,12 +46,12 @@ def test_learning_style_words_moves_only_the_rows_of_words_that_no_factual_capti
 def test_a_share_of_the_rate_slows_only_its_own_weights():
     materials = tiny.materials("stylenet", photo_rate_share=0.1, factor_rate_share=0.4)
     (factual, _), (style, _), _ = build_phases(materials)[0].turns
-    moved = moved_by(factual, materials.model) | moved_by(style, materials.model)
-    # While a gradient holds steady, an Adam step is as long as the rate.
-    shares = {name: np.abs(change).max() / (2 * 5e-4) for name, change in moved.items()}
+    moved = moved_by(factual, materials.model, 1) | moved_by(style, materials.model, 1)
+    # Adam's first step is as long as the rate.
+    shares = {name: np.abs(change).max() / 5e-4 for name, change in moved.items()}
     expected = dict.fromkeys(shares, 1) | {"photo/project/kernel": 0.1}
     expected |= dict.fromkeys(("lstm/u", "lstm/s/0", "lstm/v/kernel"), 0.4)
-    assert shares == pytest.approx(expected, rel=0.15)
+    assert shares == pytest.approx(expected, rel=0.01)
 
 
 def test_fine_tuning_starts_from_the_factual_model_and_leaves_the_other_styles_alone():
