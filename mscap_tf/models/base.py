@@ -68,11 +68,8 @@ class CaptionModel(Layer, abc.ABC):
     """Predicts a caption's next word from a photo's features, a style and the words so far."""
 
     @abc.abstractmethod
-    def adapt(self, features: np.ndarray) -> None:
-        """Takes the statistics that it needs from a sample of training photos, [N, F]."""
-
-    def expect(self, word_counts: np.ndarray) -> None:
-        """May start from how often factual captions have each word, [V]."""
+    def adapt(self, features: np.ndarray, word_counts: np.ndarray) -> None:
+        """Starts from some training photos, [N, F], and the factual captions' word counts, [V]."""
 
     @abc.abstractmethod
     def teacher_force(self, batch: Batch, noise: Noise) -> Prediction:

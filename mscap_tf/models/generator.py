@@ -56,7 +56,7 @@ class Generator(CaptionModel):
         self.gate = StyleGate(config.word_size, config.style_size, config.units)
         self.head = Linear(2 * config.units, blueprint.vocabulary_size)
 
-    def adapt(self, features: np.ndarray) -> None:
+    def adapt(self, features: np.ndarray, word_counts: np.ndarray) -> None:
         self.photo.adapt(features)
 
     def teacher_force(self, batch: Batch, noise: Noise) -> Prediction:

@@ -59,7 +59,7 @@ class Decoder(CaptionModel):
         self.mix = Linear(2 * config.units, config.word_size)
         self.style_to_output = Linear(config.style_size, config.word_size, use_bias=False)
 
-    def adapt(self, features: np.ndarray) -> None:
+    def adapt(self, features: np.ndarray, word_counts: np.ndarray) -> None:
         self.mean.assign(features.mean(axis=0))
 
     def teacher_force(self, batch: Batch, noise: Noise) -> Prediction:
@@ -145,8 +145,8 @@ class Grounded(CaptionModel):
         self.text_map = StoredTextMap(min(config.map_words, self._sizes[0]), blueprint.feature_size)
         self.frequency = self.weight("frequency", (self._sizes[0],), "zeros", trainable=False)
 
-    def adapt(self, features: np.ndarray) -> None:
-        self.decoders[0].adapt(features)
+    def adapt(self, features: np.ndarray, word_counts: np.ndarray) -> None:
+        self.decoders[0].adapt(features, word_counts)
 
     def style_marks(self) -> tf.Tensor:
         each = [self._widen(n, decoder.marks, 0) for n, decoder in enumerate(self.decoders)]

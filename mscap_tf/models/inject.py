@@ -34,10 +34,8 @@ class _InjectDecoder(CaptionModel):
         self.photo = PhotoProjection(blueprint.feature_size, config.word_size)
         self.head = Linear(config.units, blueprint.vocabulary_size)
 
-    def adapt(self, features: np.ndarray) -> None:
+    def adapt(self, features: np.ndarray, word_counts: np.ndarray) -> None:
         self.photo.adapt(features)
-
-    def expect(self, word_counts: np.ndarray) -> None:
         # Otherwise the LSTM saturates to make common words likely, and goes deaf to the photo.
         assert self.head.bias is not None
         self.head.bias.assign(np.log((word_counts + 0.5) / word_counts.sum()))

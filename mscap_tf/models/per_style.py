@@ -18,13 +18,9 @@ class NICPerStyle(CaptionModel):
         super().__init__()
         self.members = [NIC(blueprint) for _ in range(blueprint.style_count)]
 
-    def adapt(self, features: np.ndarray) -> None:
+    def adapt(self, features: np.ndarray, word_counts: np.ndarray) -> None:
         for member in self.members:
-            member.adapt(features)
-
-    def expect(self, word_counts: np.ndarray) -> None:
-        for member in self.members:
-            member.expect(word_counts)
+            member.adapt(features, word_counts)
 
     def teacher_force(self, batch: Batch, noise: Noise) -> Prediction:
         # Training calls the members themselves, so this need not be quick.

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from mscap_tf.data.vocabulary import UNKNOWN
+from mscap_tf.layers.cross_entropy import cross_entropy
 from mscap_tf.layers.noise import Noise
 from mscap_tf.models.base import TeacherForcing
 from mscap_tf.models.grounded import Decoder, Grounded
@@ -126,5 +127,5 @@ class StyleLesson:
         batch = tf.nest.map_structure(tf.constant, self.held_out)
         targets = TeacherForcing.of(batch.words).targets
         logits = self._decoder.teacher_force(batch, Noise()).logits
-        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits)
+        losses = cross_entropy(targets, logits)
         return tf.exp(tf.reduce_mean(losses[targets != UNKNOWN]))

@@ -123,9 +123,11 @@ def _first_model(manifest: Manifest, examples: Examples, init_from: str) -> Capt
     model = build_model(manifest.blueprint)
     if not init_from:
         rows = np.unique(examples.photos[examples.photos != NO_PHOTO])
-        model.adapt(examples.features.take(rows[:: 1 + len(rows) // _PHOTOS_FOR_STATISTICS]))
         words = examples.words[examples.of_style(FACTUAL_NUMBER)]
-        model.expect(np.bincount(words[words != PAD], minlength=manifest.blueprint.vocabulary_size))
+        model.adapt(
+            examples.features.take(rows[:: 1 + len(rows) // _PHOTOS_FOR_STATISTICS]),
+            np.bincount(words[words != PAD], minlength=manifest.blueprint.vocabulary_size),
+        )
         return model
     folder = Path(init_from).expanduser()
     source = read_manifest(folder)
