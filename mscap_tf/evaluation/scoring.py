@@ -55,7 +55,8 @@ def score_captions(
     """
     by_style = captions_by_style(captions, corpus, split)
     held_out = corpus.held_out[split]
-    rows = [row for row in _rows(by_style, held_out) if row.group == "styles" or not quick]
+    rows = list(_rows(by_style, held_out, corpus.styles))
+    rows = [row for row in rows if row.group == "styles" or not quick]
     overlap = Overlap(caption.text for caption in (*captions, *held_out.captions))
     language = _LanguageScorer(TrainingText.of(corpus))
     metrics: dict[str, Any] = {
@@ -95,17 +96,19 @@ def score_captions(
     return metrics
 
 
-def _rows(by_style: Mapping[str, Captions], split: Split) -> Iterator[_Row]:
+def _rows(by_style: Mapping[str, Captions], split: Split, styles: Sequence[str]) -> Iterator[_Row]:
     factual = references_by_photo(split, FACTUAL)
     for style, captions in by_style.items():
         references = references_by_photo(split, style)
         yield _Row("styles", style, captions, references, factual)
-        if style != FACTUAL and FACTUAL in by_style:
-            yield _Row("factual_as", style, by_style[FACTUAL], references, factual)
         # A photo's first human caption is scored against the others, never against itself.
         if first := {id_: references[id_][0] for id_ in captions if id_ in references}:
             others = {id_: references[id_][1:] for id_ in first}
             yield _Row("human", style, first, others, others if style == FACTUAL else factual)
+    for style in styles:
+        if style != FACTUAL and FACTUAL in by_style:
+            references = references_by_photo(split, style)
+            yield _Row("factual_as", style, by_style[FACTUAL], references, factual)
 
 
 class _LanguageScorer:

@@ -53,6 +53,15 @@ def test_without_java_it_scores_what_it_can_and_says_what_is_missing(corpus, mon
     assert "0 to 1000" in table
 
 
+def test_factual_captions_alone_are_also_scored_as_every_other_style(corpus, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    factual = [caption for caption in plain(corpus) if caption.style == "factual"]
+    alone, relabelled = (score_captions(c, corpus, "test") for c in (factual, plain(corpus)))
+    assert alone["factual_as"] == {
+        style: relabelled["styles"][style] for style in corpus.styles[1:]
+    }
+
+
 def test_cider_over_one_photo_comes_with_a_warning(corpus, caplog):
     score_captions(references(corpus)[:1], corpus, "test", quick=True)
     assert "CIDEr over one photo is always 0" in caplog.text
