@@ -79,19 +79,22 @@ def mscap_logits(w, features, style, words):
     return np.array([model.step(w["embeddings/words"][word]) for word in [START, *words[:-1]]])
 
 
-def inject_logits(w, features, style, words, output_tanh):
-    """NIC, or StyleNet's Eq. 8-14 if the weights are factored."""
-    if "lstm/u" in w:
-        factors = zip(
-            np.split(w["lstm/v/kernel"], 4, 1), w[f"lstm/s/{style}"], w["lstm/u"], strict=True
-        )
-        kernel, bias = np.hstack([v @ s @ u for v, s, u in factors]), w["lstm/bias"]
-    else:
-        kernel, bias = w["lstm/project/kernel"], w["lstm/project/bias"]
+def to_gates(w, x, style):
+    """NIC's input weights, or StyleNet's Eq. 8-12 if they are factored."""
+    if "lstm/u" not in w:
+        return affine(w, "lstm/project", x)
+    factors = zip(
+        np.split(w["lstm/v/kernel"], 4, 1), w[f"lstm/s/{style}"], w["lstm/u"], strict=True
+    )
+    return np.hstack([x @ v @ s @ u for v, s, u in factors]) + w["lstm/bias"]
+
+
+def inject_logits(w, features, style, words, output_tanh, styled_start):
+    photo = to_gates(w, photo_vector(w, features), style if styled_start else 0)
     h = m = np.zeros(len(w["lstm/recurrent_kernel"]))
     logits = []
-    for x in [photo_vector(w, features), *w["words"][[START, *words[:-1]]]]:
-        h, m = lstm_step(x @ kernel + bias, w["lstm/recurrent_kernel"], h, m, output_tanh)
+    for gates in [photo, *(to_gates(w, x, style) for x in w["words"][[START, *words[:-1]]])]:
+        h, m = lstm_step(gates, w["lstm/recurrent_kernel"], h, m, output_tanh)
         logits.append(affine(w, "head", h))
     return np.array(logits[1:])
 

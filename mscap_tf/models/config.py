@@ -17,6 +17,7 @@ class ModelConfig:
         units: The width of the LSTM.
         factors: The inner width of StyleNet's factored weights.
         output_tanh: Whether the LSTM's output passes through tanh. StyleNet's Eq. 14 has none.
+        styled_start: Whether StyleNet reads the photo through the style's `S`, or the factual one.
         map_words: For grounded, how many of the commonest words its map from text to features has.
     """
 
@@ -25,6 +26,7 @@ class ModelConfig:
     units: int = 512
     factors: int = 512
     output_tanh: bool = True
+    styled_start: bool = True
     map_words: int = 3000
 
     def __post_init__(self) -> None:

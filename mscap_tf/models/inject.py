@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from mscap_tf.data.records import FACTUAL_NUMBER
 from mscap_tf.layers.factored_lstm import FactoredLSTM
 from mscap_tf.layers.linear import Linear
 from mscap_tf.layers.lstm import LSTM, BaseLSTM, LSTMState
@@ -15,6 +16,9 @@ from mscap_tf.models.base import CaptionModel, Prediction, TeacherForcing
 from mscap_tf.models.config import Blueprint
 from mscap_tf.models.embeddings import embedding_table
 from mscap_tf.pipelines.examples import Batch
+
+# A style learns to overlook whatever its text starts from. Loud noise makes it overlook photos too.
+_START_NOISE = 0.1
 
 
 class InjectState(NamedTuple):
@@ -30,6 +34,7 @@ class _InjectDecoder(CaptionModel):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         config = blueprint.config
+        self._styled_start = config.styled_start
         self.words = embedding_table(self, "words", blueprint.vocabulary_size, config.word_size)
         self.photo = PhotoProjection(blueprint.feature_size, config.word_size)
         self.head = Linear(config.units, blueprint.vocabulary_size)
@@ -43,10 +48,11 @@ class _InjectDecoder(CaptionModel):
     def teacher_force(self, batch: Batch, noise: Noise) -> Prediction:
         forcing = TeacherForcing.of(batch.words)
         photo = self.photo.project(noise.dropout(self.photo.standardize(batch.features)))
-        first = tf.where(batch.has_photo > 0, photo, noise.normal(tf.shape(photo)))
+        first = tf.where(batch.has_photo > 0, photo, _START_NOISE * noise.normal(tf.shape(photo)))
         # One pass for photos and words, so that each weight's gradient is made once.
         words, styles, places = self._distinct_inputs(forcing.previous, batch.styles)
-        rows = self._project(tf.concat([first, words], 0), tf.concat([batch.styles, styles], 0))
+        first_styles = self._first_styles(batch.styles)
+        rows = self._project(tf.concat([first, words], 0), tf.concat([first_styles, styles], 0))
         from_photos, from_words = tf.split(rows, [tf.size(batch.styles), tf.size(styles)])
         state = self.lstm.first_step(from_photos)
         projected = forcing.by_step(tf.gather(from_words, places))
@@ -54,14 +60,16 @@ class _InjectDecoder(CaptionModel):
         return Prediction(self.head(noise.dropout(hidden)))
 
     def start(self, features: tf.Tensor, styles: tf.Tensor) -> InjectState:
-        return InjectState(
-            self.lstm.first_step(self._project(self.photo(features), styles)), styles
-        )
+        projected = self._project(self.photo(features), self._first_styles(styles))
+        return InjectState(self.lstm.first_step(projected), styles)
 
     def step(self, words: tf.Tensor, state: InjectState) -> tuple[tf.Tensor, InjectState]:
         embedded, styles, places = self._distinct_inputs(words, state.styles)
         lstm = self.lstm.step(tf.gather(self._project(embedded, styles), places), state.lstm)
         return self.head(lstm.hidden), InjectState(lstm, state.styles)
+
+    def _first_styles(self, styles: tf.Tensor) -> tf.Tensor:
+        return styles if self._styled_start else tf.fill(tf.shape(styles), FACTUAL_NUMBER)
 
     def _distinct_inputs(self, words: tf.Tensor, styles: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """Returns each distinct pair's embedding and style, and each word's place among them."""

@@ -31,3 +31,13 @@ def style_marks(examples: Examples, frequency: np.ndarray) -> np.ndarray:
         ratio = (own.sum(axis=0) + _PRIOR_COUNT) / (own.shape[0] * frequency + _PRIOR_COUNT)
         marks[style] = np.maximum(np.log(ratio) - 1, 0)
     return marks
+
+
+def own_and_new_words(examples: Examples, size: int) -> np.ndarray:
+    """Returns [S, size], true where a style has a mark, or a word that factual text lacks."""
+    frequency = factual_frequency(examples, size)
+    own = style_marks(examples, frequency) > 0
+    for style, row in enumerate(own):
+        used = bags_of_words(examples.words[examples.of_style(style)], size).sum(axis=0) > 0
+        row |= used & (frequency == 0)
+    return own

@@ -43,9 +43,10 @@ class MethodConfig:
         text_batch_size: The batch size where a style has steps of its own.
         text_learning_rate: The learning rate of those steps.
         learn_style_words: For stylenet, a style's steps also train the embedding and output rows
-            of the words that no factual caption has.
+            of its own words: those that factual captions have far less often, or never.
+        learn_factual_s: For stylenet, whether the factual `S` is trained, or stays the identity.
         photo_rate_share: For stylenet and the baselines, the photo projection's share of the rate.
-        factor_rate_share: For stylenet, the share that `U`, `S` and `V` get on factual captions.
+        factor_rate_share: For stylenet, the share that `U`, `S` and `V` get.
     """
 
     method: str = "mscap"
@@ -64,6 +65,7 @@ class MethodConfig:
     text_batch_size: int = 96
     text_learning_rate: float = 5e-4
     learn_style_words: bool = False
+    learn_factual_s: bool = True
     photo_rate_share: float = 1.0
     factor_rate_share: float = 1.0
 

@@ -9,22 +9,19 @@ from typing import Any
 import numpy as np
 
 from mscap_tf.data.records import FACTUAL_NUMBER
-from mscap_tf.data.vocabulary import START, UNKNOWN
 from mscap_tf.decoding.rules import Rules
 from mscap_tf.models.base import CaptionModel
 from mscap_tf.models.config import Blueprint
 from mscap_tf.pipelines.examples import NO_PHOTO, Examples
 from mscap_tf.pipelines.stand_ins import Origins, StandIns
 from mscap_tf.pipelines.streams import Stream
-from mscap_tf.pipelines.style_words import factual_frequency, style_marks
+from mscap_tf.pipelines.style_words import factual_frequency, own_and_new_words, style_marks
 from mscap_tf.storage.arrays import named_variables
 from mscap_tf.training.config import GroundingConfig, JointConfig, MethodConfig
 from mscap_tf.training.joint import JointTask, Networks
 from mscap_tf.training.likelihood import LikelihoodTask
 from mscap_tf.training.optimizer import Adam
 from mscap_tf.training.task import Phase, Task
-
-_FACTUAL_FACTORS = ("lstm/u", f"lstm/s/{FACTUAL_NUMBER}", "lstm/v/kernel")
 
 
 @dataclass(frozen=True)
@@ -56,15 +53,13 @@ class Materials:
         model: CaptionModel,
         style: int,
         weights: Mapping[str, Any] | None = None,
+        rate_shares: Mapping[str, float] | None = None,
         masks: Mapping[str, np.ndarray] | None = None,
     ) -> LikelihoodTask:
         """Likelihood training on one style, of `weights` or else of the whole model."""
         config = self.config
         size, rate = config.batch_size, config.learning_rate
-        shares = {"photo/project/kernel": config.photo_rate_share}
-        if style == FACTUAL_NUMBER:
-            shares |= dict.fromkeys(_FACTUAL_FACTORS, config.factor_rate_share)
-        else:
+        if style != FACTUAL_NUMBER:
             size, rate = config.text_batch_size, config.text_learning_rate
         stream = self.stream(name, [(self.examples.of_style(style), 1)], size)
         weights = weights or named_variables(model)
@@ -74,7 +69,7 @@ class Materials:
             config.clip_norm,
             config.final_rate_share,
             masks=masks,
-            rate_shares=shares,
+            rate_shares={"photo/project/kernel": config.photo_rate_share, **(rate_shares or {})},
         )
         return LikelihoodTask(name, model, stream, optimizer)
 
@@ -182,20 +177,22 @@ def _grounded(materials: Materials) -> list[Phase]:
 
 
 def _stylenet(materials: Materials) -> list[Phase]:
-    model, examples = materials.model, materials.examples
+    model, examples, config = materials.model, materials.examples, materials.config
     weights = named_variables(model)
-    is_new = np.ones(materials.blueprint.vocabulary_size, np.float32)
-    is_new[examples.words[examples.of_style(FACTUAL_NUMBER)]] = 0
-    is_new[[START, UNKNOWN]] = 0
-    masks = {"words": is_new[:, None], "head/kernel": is_new, "head/bias": is_new}
-    masks = masks if materials.config.learn_style_words else {}
+    every_s = [f"lstm/s/{style}" for style in range(materials.blueprint.style_count)]
+    shares = dict.fromkeys(("lstm/u", "lstm/v/kernel", *every_s), config.factor_rate_share)
 
-    own = {style: f"lstm/s/{style}" for style in materials.other_styles}
-    shared = {name: weight for name, weight in weights.items() if name not in own.values()}
-    tasks = {FACTUAL_NUMBER: materials.style_task("factual", model, FACTUAL_NUMBER, shared)}
-    for style, name in own.items():
-        trained = {each: weights[each] for each in (name, *masks)}
-        tasks[style] = materials.style_task(f"style_{style}", model, style, trained, masks)
+    left_out = [every_s[style] for style in materials.other_styles]
+    left_out = left_out if config.learn_factual_s else every_s
+    shared = {name: weight for name, weight in weights.items() if name not in left_out}
+    tasks = {FACTUAL_NUMBER: materials.style_task("factual", model, FACTUAL_NUMBER, shared, shares)}
+    own_words = own_and_new_words(examples, materials.blueprint.vocabulary_size)
+    for style in materials.other_styles:
+        own = own_words[style].astype(np.float32)
+        masks = {"words": own[:, None], "head/kernel": own, "head/bias": own}
+        masks = masks if config.learn_style_words else {}
+        trained = {name: weights[name] for name in (every_s[style], *masks)}
+        tasks[style] = materials.style_task(f"style_{style}", model, style, trained, shares, masks)
     return [Phase("Training", materials.alternate(tasks), list(tasks), wants_style=True)]
 
 

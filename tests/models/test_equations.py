@@ -29,15 +29,15 @@ def test_the_gate_is_1_exactly_where_there_is_no_photo():
     )
 
 
-@pytest.mark.parametrize("output_tanh", [True, False])
+@pytest.mark.parametrize(("output_tanh", "styled_start"), [(True, True), (False, False)])
 @pytest.mark.parametrize("architecture", ["nic", "stylenet", "nic_per_style"])
-def test_inject_decoders_equal_numpy(architecture, output_tanh):
-    model = tiny.model(architecture, output_tanh=output_tanh)
+def test_inject_decoders_equal_numpy(architecture, output_tanh, styled_start):
+    model = tiny.model(architecture, output_tanh=output_tanh, styled_start=styled_start)
     batch = tiny.examples(paired_styles=(0, 1, 2)).batch(np.arange(9))
     weights = oracles.weights_of(model)
     expected = [
         oracles.inject_logits(
-            oracles.under(weights, f"members/{s}") or weights, f, s, w, output_tanh
+            oracles.under(weights, f"members/{s}") or weights, f, s, w, output_tanh, styled_start
         )
         for f, s, w in zip(batch.features, batch.styles, tiny.sentences(batch), strict=True)
     ]
@@ -55,7 +55,7 @@ def test_stylenet_starts_text_from_noise_and_captions_from_their_photo():
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_decoding_steps_give_the_teacher_forced_logits(architecture):
     model, batch = (
-        tiny.model(architecture),
+        tiny.model(architecture, styled_start=False),
         tiny.examples(paired_styles=(0, 1, 2)).batch(np.arange(9)),
     )
     state = model.start(tf.constant(batch.features), tf.constant(batch.styles))

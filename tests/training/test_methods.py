@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from mscap_tf.layers.noise import Noise
+from mscap_tf.pipelines.examples import NO_PHOTO, Examples
 from mscap_tf.training.methods import build_phases
 from mscap_tf.training.optimizer import Adam
 from tests import oracles, tiny
@@ -35,12 +38,25 @@ def test_a_stylenet_style_step_changes_only_that_styles_s():
     assert moved_by(second, materials.model).keys() == {"lstm/s/2"}
 
 
-def test_learning_style_words_moves_only_the_rows_of_words_that_no_factual_caption_has():
-    materials = tiny.materials("stylenet", learn_style_words=True)
-    moved = moved_by(build_phases(materials)[0].turns[1][0], materials.model)
+def test_learning_style_words_moves_only_the_rows_of_that_styles_own_words():
+    factual = ["dog runs"] * 19 + ["dog red"]
+    happy = ["dog runs red"] * 19 + ["dog love"]
+    sad = ["dog ugly"] * 20
+    sentences = [tiny.VOCABULARY.encode(text.split()) for text in (*factual, *happy, *sad)]
+    photos = [*range(20), *[NO_PHOTO] * 40]
+    examples = Examples(sentences, np.repeat(range(3), 20), photos, tiny.examples().features)
+    materials = replace(tiny.materials("stylenet", learn_style_words=True), examples=examples)
+    moved = moved_by(build_phases(materials)[0].turns[1][0], materials.model, steps=24)
     assert moved.keys() == {"lstm/s/1", "words", "head/kernel", "head/bias"}
     for rows in (moved["words"], moved["head/kernel"].T, moved["head/bias"][:, None]):
-        assert np.flatnonzero(rows.any(axis=1)).tolist() == tiny.VOCABULARY.encode(["love", "ugly"])
+        assert np.flatnonzero(rows.any(axis=1)).tolist() == tiny.VOCABULARY.encode(["red", "love"])
+
+
+def test_the_factual_s_can_be_left_as_it_is():
+    materials = tiny.materials("stylenet", learn_factual_s=False)
+    moved = moved_by(build_phases(materials)[0].turns[0][0], materials.model)
+    assert "lstm/u" in moved
+    assert not [name for name in moved if name.startswith("lstm/s/")]
 
 
 def test_a_share_of_the_rate_slows_only_its_own_weights():
@@ -50,7 +66,7 @@ def test_a_share_of_the_rate_slows_only_its_own_weights():
     # Adam's first step is as long as the rate.
     shares = {name: np.abs(change).max() / 5e-4 for name, change in moved.items()}
     expected = dict.fromkeys(shares, 1) | {"photo/project/kernel": 0.1}
-    expected |= dict.fromkeys(("lstm/u", "lstm/s/0", "lstm/v/kernel"), 0.4)
+    expected |= dict.fromkeys(("lstm/u", "lstm/s/0", "lstm/s/1", "lstm/v/kernel"), 0.4)
     assert shares == pytest.approx(expected, rel=0.01)
 
 
