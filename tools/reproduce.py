@@ -14,6 +14,7 @@ from pathlib import Path
 
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
+from mscap_tf.storage.manifest import SHIPPED_MODEL
 from mscap_tf.support.errors import InputError
 from mscap_tf.workflows.config import ReferenceConfig
 from results import clips, paper_pages, shipped, shipped_pages
@@ -64,7 +65,7 @@ def _caption_clips(options: Options) -> None:
     data = (f"--captions={labels}", f"--images={files[0].parent}")
     _mscap("train", options, "--flagfile=video", f"--model_dir={video}", *data)
     runner.load_tensorflow()
-    clips.keep_captions(files, {"stylenet": stylenet, "video": video})
+    clips.keep_captions(files, {"stylenet": stylenet, "grounded": SHIPPED_MODEL, "video": video})
 
 
 def _score_grounded(name: str, options: Options) -> None:

@@ -1,4 +1,4 @@
-"""Video: MSVD's clips captioned by StyleNet, and the Video baseline in miniature."""
+"""Video: MSVD's clips captioned by StyleNet and the shipped model, and the Video baseline in miniature."""
 
 import json
 from collections.abc import Mapping

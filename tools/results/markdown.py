@@ -41,12 +41,14 @@ def score_table(rows: Iterable[tuple[str, Mapping[str, Any]]], columns: Sequence
     return table([["", *(_HEADINGS.get(name, name) for name in columns)], *body])
 
 
-def sample_table(folder: Path, count: int, styles: Sequence[str]) -> str:
+def sample_table(texts: Texts, count: int, styles: Sequence[str]) -> str:
     """The captions of randomly drawn photos."""
-    texts = caption_texts(folder)
-    photos = sample_photos(texts, count)
-    rows = [[f"`{p}`", "<br>".join(f"*{s}*: {texts[p, s]}" for s in styles)] for p in photos]
+    rows = [[f"`{p}`", captions_cell(texts, p, styles)] for p in sample_photos(texts, count)]
     return table([["photo", "captions"], *rows])
+
+
+def captions_cell(texts: Texts, photo: str, styles: Sequence[str]) -> str:
+    return "<br>".join(f"*{style}*: {texts[photo, style]}" for style in styles)
 
 
 def caption_texts(folder: Path) -> Texts:

@@ -7,6 +7,7 @@ from typing import Any
 
 from mscap_tf.evaluation.tables import metric_tables
 from results.experiments import (
+    CLIPS,
     EXPERIMENTS,
     PUBLISHED,
     PUBLISHED_ABLATION_COLUMNS,
@@ -20,7 +21,9 @@ from results.experiments import (
 from results.markdown import (
     CONTENT,
     VARIETY,
+    Texts,
     caption_texts,
+    captions_cell,
     fill,
     sample_photos,
     sample_table,
@@ -37,14 +40,16 @@ _SAMPLES = 6
 def write_all() -> None:
     files = {name: RESULTS / name / "metrics.json" for name in EXPERIMENTS}
     results = {name: json.loads(path.read_text()) for name, path in files.items() if path.exists()}
+    texts = {name: caption_texts(RESULTS / name) for name in results}
     *_, judges, comparison = metric_tables(results[_MAIN])
     blocks = {
         **{style: _style_table(results, style) for style in STYLES},
         "ablations": _ablations(results),
         "judges": table(judges.rows),
         "comparison": table(comparison.rows),
-        "samples": sample_table(RESULTS / _MAIN, _SAMPLES, STYLES),
-        "methods": _one_photo_by_method(results),
+        "samples": sample_table(texts[_MAIN], _SAMPLES, STYLES),
+        "methods": _one_photo_by_method(texts),
+        "clips": _clips(),
     }
     fill(ROOT / "docs" / "results.md", blocks)
     _plot(results)
@@ -100,17 +105,25 @@ def _mean_row(metrics: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _one_photo_by_method(results: Results) -> str:
+def _one_photo_by_method(texts: Mapping[str, Texts]) -> str:
     """Each model on the last photo of the samples."""
     styles = STYLES[1:3]
-    photo = sample_photos(caption_texts(RESULTS / _MAIN), _SAMPLES)[-1]
-    texts = {EXPERIMENTS[name].label: caption_texts(RESULTS / name) for name in results}
+    photo = sample_photos(texts[_MAIN], _SAMPLES)[-1]
     rows = [
-        [label, *(own[photo, style] for style in styles)]
-        for label, own in texts.items()
+        [EXPERIMENTS[name].label, *(own[photo, style] for style in styles)]
+        for name, own in texts.items()
         if (photo, styles[0]) in own
     ]
     return table([[f"`{photo}`", *styles], *rows])
+
+
+def _clips() -> str:
+    if not CLIPS.exists():
+        return ""
+    models = [caption_texts(CLIPS / name) for name in ("stylenet", "grounded")]
+    clips = sorted({clip for clip, _ in models[0]})
+    rows = [[f"`{clip}`", *(captions_cell(own, clip, STYLES) for own in models)] for clip in clips]
+    return table([["clip", "StyleNet", "the shipped model"], *rows])
 
 
 def _plot(results: Results) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from results.experiments import ADDED, ROOT, SHIPPED, STYLES
-from results.markdown import CONTENT, VARIETY, fill, sample_table, score_table
+from results.markdown import CONTENT, VARIETY, caption_texts, fill, sample_table, score_table
 
 
 def write_all() -> None:
@@ -25,7 +25,7 @@ def write_all() -> None:
     blocks = {
         "test": score_table([*test["styles"].items(), *beside], columns),
         "other": score_table(other["styles"].items(), (*CONTENT, "cls2", *VARIETY)),
-        "samples": sample_table(SHIPPED, 20, STYLES),
+        "samples": sample_table(caption_texts(SHIPPED), 20, STYLES),
     }
     fill(ROOT / "docs" / "model.md", blocks)
     _plot(json.loads((SHIPPED / "strengths.json").read_text()))
@@ -41,7 +41,7 @@ def write_all() -> None:
     ]
     blocks = {
         "added": score_table(rows, ("seconds", "factual content", *CONTENT, "cls2", *VARIETY)),
-        "samples": sample_table(ADDED / "noir", 8, ("factual", "noir")),
+        "samples": sample_table(caption_texts(ADDED / "noir"), 8, ("factual", "noir")),
     }
     fill(ROOT / "docs" / "styles.md", blocks)
 
