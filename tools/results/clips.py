@@ -1,4 +1,4 @@
-"""Video: MSVD's clips captioned by StyleNet and the shipped model, and the Video baseline in miniature."""
+"""Video: captions of MSVD's clips, and the labels that the Video baseline learns from."""
 
 import json
 from collections.abc import Mapping

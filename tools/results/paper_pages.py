@@ -136,7 +136,7 @@ def _plot(results: Results) -> None:
         for index, (name, metrics) in enumerate(results.items()):
             if row := metrics["styles"].get(style):
                 experiment = EXPERIMENTS[name]
-                label = "MSCap: " * experiment.is_ablation + experiment.label.replace("`", "")
+                label = "MSCap: " * experiment.is_ablation + experiment.label
                 look = {"color": f"C{index}", "marker": "x" if experiment.is_ablation else "o"}
                 axes.scatter(min(row["cls2"].values()), row["content"], label=label, **look)
         axes.set(title=style, xlabel="cls2, the stricter judge", xlim=(-4, 104))
