@@ -35,6 +35,7 @@ class Writer:
     def __init__(self, manifest: Manifest, model: CaptionModel) -> None:
         self.manifest, self.model = manifest, model
         self.vocabulary = Vocabulary(manifest.words)
+        self.has_gates = manifest.architecture == "mscap"
         self._compiled = functools.lru_cache(8)(self._compile)
 
     def write(self, features: ArrayLike, controls: Controls) -> np.ndarray:
@@ -91,11 +92,12 @@ class Writer:
         self, features: np.ndarray, styles: np.ndarray, words: np.ndarray
     ) -> np.ndarray | None:
         """Returns MSCap's gate at each of `words`, 0 at padding, or None for a model with none."""
+        if not self.has_gates:
+            return None
         words = words[:, : (words != PAD).sum(axis=1).max()]
         batch = Batch(words, styles.astype(np.int32), features, np.ones_like(features[:, :1]))
         gate = self.model.teacher_force(tf.nest.map_structure(tf.constant, batch), Noise()).gate
-        if gate is None:
-            return None
+        assert gate is not None
         by_step = np.zeros(words.size, np.float32)
         by_step[TeacherForcing.of(words).places] = gate[:, 0]
         return by_step.reshape(words.T.shape).T

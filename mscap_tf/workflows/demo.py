@@ -86,7 +86,6 @@ class _Answers:
     def __init__(self, model_dir: Path) -> None:
         self._writer = Writer(*load_model(model_dir))
         self._encoder = load_encoder(self._writer.manifest.encoder)
-        self._has_gates = self._writer.manifest.architecture == "mscap"
         self._see = functools.lru_cache(16)(self._encode)  # A slider then costs only the decoding.
 
     def html(self, upload: str | None, strength: float, count: int, blocked: str) -> str:
@@ -103,8 +102,9 @@ class _Answers:
             style: self._captions(features, number, words[number])
             for number, style in enumerate(self._writer.manifest.styles)
         }
+        has_gates = self._writer.has_gates
         return "".join(
-            render("demo.html", problem="", image=image, styles=styles, has_gates=self._has_gates)
+            render("demo.html", problem="", image=image, styles=styles, has_gates=has_gates)
         )
 
     def _encode(self, upload: str) -> tuple[np.ndarray, str | None]:
@@ -120,8 +120,7 @@ class _Answers:
         writer, words = self._writer, words[words.any(axis=1)]
         if not len(words):
             return []
-        rows = features.repeat(len(words), 0), np.full(len(words), style), words
-        gates = writer.gates(*rows) if self._has_gates else None
+        gates = writer.gates(features.repeat(len(words), 0), np.full(len(words), style), words)
         return [
             [
                 (piece, None if gates is None else float(gates[row, place]))
