@@ -176,8 +176,17 @@ def _grounded(materials: Materials) -> list[Phase]:
     return [Phase("Training", turns, range(len(materials.styles)), wants_style=True)]
 
 
+def _own_word_masks(materials: Materials) -> dict[int, dict[str, np.ndarray]]:
+    """For each style, the parts of the word tables that belong to its own words."""
+    own_words = own_and_new_words(materials.examples, materials.blueprint.vocabulary_size)
+    return {
+        style: {"words": own[:, None], "head/kernel": own, "head/bias": own}
+        for style, own in enumerate(own_words.astype(np.float32))
+    }
+
+
 def _stylenet(materials: Materials) -> list[Phase]:
-    model, examples, config = materials.model, materials.examples, materials.config
+    model, config = materials.model, materials.config
     weights = named_variables(model)
     every_s = [f"lstm/s/{style}" for style in range(materials.blueprint.style_count)]
     shares = dict.fromkeys(("lstm/u", "lstm/v/kernel", *every_s), config.factor_rate_share)
@@ -186,11 +195,9 @@ def _stylenet(materials: Materials) -> list[Phase]:
     left_out = left_out if config.learn_factual_s else every_s
     shared = {name: weight for name, weight in weights.items() if name not in left_out}
     tasks = {FACTUAL_NUMBER: materials.style_task("factual", model, FACTUAL_NUMBER, shared, shares)}
-    own_words = own_and_new_words(examples, materials.blueprint.vocabulary_size)
+    word_masks = _own_word_masks(materials) if config.learn_style_words else {}
     for style in materials.other_styles:
-        own = own_words[style].astype(np.float32)
-        masks = {"words": own[:, None], "head/kernel": own, "head/bias": own}
-        masks = masks if config.learn_style_words else {}
+        masks = word_masks.get(style, {})
         trained = {name: weights[name] for name in (every_s[style], *masks)}
         tasks[style] = materials.style_task(f"style_{style}", model, style, trained, shares, masks)
     return [Phase("Training", materials.alternate(tasks), list(tasks), wants_style=True)]
