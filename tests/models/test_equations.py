@@ -52,10 +52,13 @@ def test_stylenet_starts_text_from_noise_and_captions_from_their_photo():
         assert np.any(first != second) == is_random
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_decoding_steps_give_the_teacher_forced_logits(architecture):
+@pytest.mark.parametrize(
+    ("architecture", "styled_start"),
+    [*((each, True) for each in ARCHITECTURES), ("stylenet", False)],
+)
+def test_decoding_steps_give_the_teacher_forced_logits(architecture, styled_start):
     model, batch = (
-        tiny.model(architecture, styled_start=False),
+        tiny.model(architecture, styled_start=styled_start),
         tiny.examples(paired_styles=(0, 1, 2)).batch(np.arange(9)),
     )
     state = model.start(tf.constant(batch.features), tf.constant(batch.styles))
