@@ -3,8 +3,13 @@
 from setuptools import find_packages, setup
 
 setup(
-    # The flagfiles live at the top of the repository and are installed inside the package.
+    # The experiments live at the top of the repository and are installed inside the package.
     packages=[*find_packages(include=["mscap_tf*"]), "mscap_tf.experiments"],
     package_dir={"mscap_tf.experiments": "experiments"},
-    package_data={"": ["py.typed", "*.flags", "*.html", "*.txt"], "mscap_tf": ["shipped/*"]},
+    package_data={
+        # At any depth, since templates and built-in models are in folders that are not packages.
+        "mscap_tf": ["py.typed", "**/*.html", "**/*.json", "**/*.npz", "**/*.txt"],
+        "mscap_tf.experiments": ["*.flags", "voices/*.tsv", "voices/*.md"],
+    },
+    include_package_data=False,  # Or the file list of an earlier build would count too.
 )
