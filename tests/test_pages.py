@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from mscap_tf.cli.formats import FORMATS
 from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
-from mscap_tf.data.records import Caption
+from mscap_tf.data.records import Sentence
+from mscap_tf.errors import InputError
 from mscap_tf.evaluation import ratings
 from mscap_tf.evaluation.report import write_report
 from mscap_tf.evaluation.scoring import score_captions
-from mscap_tf.support.errors import InputError
-from mscap_tf.workflows.caption_formats import FORMATS
 from tests.clips import write_clip
 
 MARKUP = '</dd><script>document.title = "ran"</script><b>A dog</b>'
@@ -42,7 +42,7 @@ def media(tmp_path):
 
 
 def test_the_gallery_shows_each_caption_as_text(show, media, tmp_path):
-    results = [(str(path), [Caption(MARKUP, "poem")]) for path in media.values()]
+    results = [(str(path), [Sentence(MARKUP, "poem")]) for path in media.values()]
     (tmp_path / "gallery.html").write_text("".join(FORMATS["html"](results)))
     assert show(tmp_path / "gallery.html").locator("dd").all_inner_texts() == [MARKUP] * 2
 
@@ -51,7 +51,7 @@ def test_the_report_puts_the_worst_photo_first(show, tmp_path):
     corpus = load_corpus(DataConfig())
     split = corpus.held_out["test"]
     captions = list({c.photo_id: c for c in split.captions if c.style == "factual"}.values())
-    captions[7] = Caption(MARKUP, "factual", captions[7].photo_id)
+    captions[7] = Sentence(MARKUP, "factual", captions[7].photo_id)
     write_report(
         tmp_path / "r.html", score_captions(captions, corpus, "test", True), captions, split
     )
@@ -63,7 +63,7 @@ def test_the_report_puts_the_worst_photo_first(show, tmp_path):
 def test_a_raters_blind_answers_come_back_to_the_right_systems(show, media, tmp_path):
     texts = {"alpha": MARKUP, "omega": "A plain dog"}
     systems = {
-        name: [Caption(text, "poem", photo) for photo in media] for name, text in texts.items()
+        name: [Sentence(text, "poem", photo) for photo in media] for name, text in texts.items()
     }
     ratings.write_study(tmp_path, systems, media, count=2, seed=0)
     page = show(tmp_path / "page.html")
@@ -87,7 +87,7 @@ def test_a_raters_blind_answers_come_back_to_the_right_systems(show, media, tmp_
 
 
 def test_captions_are_shuffled_and_answers_to_another_study_are_refused(media, tmp_path):
-    systems = {name: [Caption(name, "poem", photo) for photo in media] for name in "abcdef"}
+    systems = {name: [Sentence(name, "poem", photo) for photo in media] for name in "abcdef"}
     ratings.write_study(tmp_path, systems, media, count=2, seed=0)
     items = json.loads((tmp_path / "key.json").read_text())["items"]
     assert len({"abcdef", *("".join(each["system"] for each in item) for item in items)}) == 3

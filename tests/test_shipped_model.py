@@ -7,12 +7,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mscap_tf.data.vocabulary import Vocabulary
-from mscap_tf.inference.controls import Controls
-from mscap_tf.inference.writer import Writer
+from mscap_tf.lstm.model import LSTMModel, load_model
+from mscap_tf.lstm.vocabulary import Vocabulary
+from mscap_tf.model import Controls
 from mscap_tf.serving.signatures import build_signatures
-from mscap_tf.storage.manifest import SHIPPED_MODEL
-from mscap_tf.storage.model_folder import load_model
 
 SCENES = {
     "man": "a man sitting on a bench",
@@ -38,7 +36,7 @@ ABUSE = re.compile(
 
 @pytest.fixture(scope="module")
 def writer():
-    return Writer(*load_model(SHIPPED_MODEL))
+    return LSTMModel(*load_model(SHIPPED_MODEL))
 
 
 @pytest.fixture(scope="module")

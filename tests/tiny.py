@@ -5,17 +5,16 @@ import tempfile
 import numpy as np
 import tensorflow as tf
 
-from mscap_tf.data.vocabulary import PAD, Vocabulary
-from mscap_tf.decoding.config import DecodingConfig
-from mscap_tf.decoding.rules import Rules
-from mscap_tf.models.config import Blueprint, ModelConfig
-from mscap_tf.models.registry import build_model
-from mscap_tf.pipelines.examples import NO_PHOTO, Examples
-from mscap_tf.pipelines.stand_ins import FOLDS, Origins
-from mscap_tf.storage.manifest import Manifest
-from mscap_tf.training.config import METHODS, JointConfig, MethodConfig
-from mscap_tf.training.methods import Materials
-from mscap_tf.vision.features import FeatureTable
+from mscap_tf.decoding.step import Rules
+from mscap_tf.decoding.tokens import PAD
+from mscap_tf.lstm.config import METHODS, DecodingConfig, MethodConfig, ModelConfig
+from mscap_tf.lstm.examples import NO_PHOTO, Examples
+from mscap_tf.lstm.features.table import FeatureTable
+from mscap_tf.lstm.grounded.stand_ins import FOLDS, Origins
+from mscap_tf.lstm.manifest import Manifest
+from mscap_tf.lstm.model import build_network
+from mscap_tf.lstm.mscap.config import JointConfig
+from mscap_tf.lstm.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary("dog cat runs sits red blue a with love ugly".split())
 STYLE_NAMES = ("factual", "happy", "sad")
@@ -42,7 +41,7 @@ def randomize(layer, seed=0):
 
 
 def model(architecture, **changes):
-    return randomize(build_model(blueprint(architecture, **changes)))
+    return randomize(build_network(blueprint(architecture, **changes)))
 
 
 def feature_table(features):

@@ -10,10 +10,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from mscap_tf.backend import load_tensorflow
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
+from mscap_tf.errors import InputError
 from mscap_tf.evaluation.tables import Table
-from mscap_tf.support.errors import InputError
 
 TASKS = ("mscap_pretrain", "stylenet_train", "joint_step", "beam", "encode_folder", "one_photo")
 
@@ -43,7 +44,7 @@ def main(arguments: Sequence[str]) -> int:
     options = CommandLine(__doc__, Options).parse_flags(arguments)
     if unknown := set(options.task) - set(TASKS):
         raise InputError(f"unknown task {min(unknown)!r}: choose from {', '.join(TASKS)}")
-    runner.load_tensorflow()
+    load_tensorflow()
     from speed import latency
 
     results = {"one_photo": latency.one_photo(options.photo, options.rounds)}

@@ -13,9 +13,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mscap_tf.backend import load_tensorflow
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.storage.manifest import MANIFEST_FILE, find_model
+from mscap_tf.families import find_model
+from mscap_tf.model_folder import MANIFEST_FILE
 
 _ONLY_TENSORFLOW = """
 import sys
@@ -70,7 +72,7 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _through_cpp(prefix: Path, export: Path, photos: Sequence[str]) -> list[str]:
-    runner.load_tensorflow()
+    load_tensorflow()
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
     [graph] = SavedModel.FromString((export / "saved_model.pb").read_bytes()).meta_graphs

@@ -21,15 +21,17 @@ import numpy as np
 import openpyxl
 from PIL import Image
 
+from mscap_tf.backend import load_tensorflow
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.data.formats.flickrstyle import read_pickled_names
 from mscap_tf.data.formats.registry import read_entries
 from mscap_tf.data.style_text import read_style_text
-from mscap_tf.storage.manifest import MANIFEST_FILE, read_manifest
-from mscap_tf.support.errors import InputError
-from mscap_tf.vision.clips import read_frames
-from mscap_tf.vision.features_files import read_features_files
+from mscap_tf.errors import InputError
+from mscap_tf.lstm.features.files import read_features_files
+from mscap_tf.lstm.manifest import read_manifest
+from mscap_tf.media.frames import read_frames
+from mscap_tf.model_folder import MANIFEST_FILE
 
 _SPLICES = [
     *(bytes([b]) for b in b'",;|\t\r\n\0[]{}\\#.:\xff '),
@@ -55,7 +57,7 @@ class Options:
 
 
 def _samples() -> Iterator[tuple[Callable[[Path], Any], bytes]]:
-    from mscap_tf.storage.arrays import read_arrays
+    from mscap_tf.arrays import read_arrays
 
     def saved(save: Callable[[io.BytesIO], Any]) -> bytes:
         save(content := io.BytesIO())
@@ -106,7 +108,7 @@ def _damage(data: bytes, chance: random.Random) -> bytes:
 
 def main(arguments: Sequence[str]) -> int:
     options = CommandLine(__doc__, Options).parse_flags(arguments)
-    runner.load_tensorflow()
+    load_tensorflow()
     logging.getLogger("mscap_tf").setLevel(logging.ERROR)
     chance, tried, refused, failures = random.Random(options.seed), 0, 0, {}
     with tempfile.TemporaryDirectory() as folder:

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.data.media import find_media
+from mscap_tf.errors import InputError
 from mscap_tf.evaluation import ratings
-from mscap_tf.support.errors import InputError
-from mscap_tf.workflows.caption_files import read_captions
+from mscap_tf.evaluation.caption_files import read_captions
+from mscap_tf.media.folders import find_media
 
 
 @dataclass(frozen=True)

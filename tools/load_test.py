@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mscap_tf import Captioner
+from mscap_tf.backend import load_tensorflow
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 THREADS = 8
 _READINGS = 5
@@ -39,7 +40,7 @@ def main(arguments: Sequence[str]) -> int:
     options, photos = CommandLine(__doc__, Options).parse(arguments)
     if not photos:
         raise InputError("name some photos")
-    runner.load_tensorflow()
+    load_tensorflow()
     import tensorflow as tf
 
     captioner = Captioner.load(options.model_dir)

@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mscap_tf.backend import load_tensorflow
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.storage.manifest import SHIPPED_MODEL
-from mscap_tf.support.errors import InputError
-from mscap_tf.workflows.config import ReferenceConfig
+from mscap_tf.commands.evaluate import ReferenceConfig
+from mscap_tf.errors import InputError
 from results import clips, paper_pages, shipped, shipped_pages
 from results.experiments import ADDED, CLIPS, EXPERIMENTS, RESULTS, SHIPPED, STYLES, Experiment
 
@@ -64,13 +64,13 @@ def _caption_clips(options: Options) -> None:
     clips.write_labels(files, labels)
     data = (f"--captions={labels}", f"--images={files[0].parent}")
     _mscap("train", options, "--flagfile=video", f"--model_dir={video}", *data)
-    runner.load_tensorflow()
+    load_tensorflow()
     clips.keep_captions(files, {"stylenet": stylenet, "grounded": SHIPPED_MODEL, "video": video})
 
 
 def _score_grounded(name: str, options: Options) -> None:
     data = ReferenceConfig(data_dir=options.data_dir, features=options.siglip_features)
-    runner.load_tensorflow()
+    load_tensorflow()
     if name == SHIPPED.name:
         shipped.score_shipped(data)
         return

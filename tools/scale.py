@@ -16,10 +16,10 @@ from statistics import median
 import numpy as np
 from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
 
+from mscap_tf.backend import load_tensorflow
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.evaluation.tables import Table
-from mscap_tf.vision.features_files import write_features_file
 
 _PHOTOS, _CAPTIONS_PER_PHOTO, _WORDS, _BATCH_SIZE = 6000, 5, 4000, 80
 
@@ -39,7 +39,7 @@ class Options:
 
 def main(arguments: Sequence[str]) -> int:
     options = CommandLine(__doc__, Options).parse_flags(arguments)
-    runner.load_tensorflow()
+    load_tensorflow()
     rows = [["photos", "captions", "seconds a step", "peak GB"]]
     for photos in (int(factor) * _PHOTOS for factor in options.factor or (1, 10)):
         with tempfile.TemporaryDirectory() as folder:

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from mscap_tf.backend import load_tensorflow
 from mscap_tf.cli import runner
-from mscap_tf.storage.manifest import SHIPPED_MODEL, read_manifest, write_manifest
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
+from mscap_tf.lstm.manifest import read_manifest
 
 MAX_BYTES = 30_000_000
 
@@ -22,9 +23,8 @@ def main(arguments: Sequence[str]) -> int:
         raise InputError(str(__doc__).partition("\n")[0])
     source = Path(arguments[0])
     manifest = read_manifest(source)
-    runner.load_tensorflow()
-    from mscap_tf.storage.arrays import read_arrays, write_arrays
-    from mscap_tf.storage.model_folder import WEIGHTS_FILE
+    load_tensorflow()
+    from mscap_tf.arrays import read_arrays, write_arrays
 
     weights = read_arrays(source / WEIGHTS_FILE)
     weights = {name: values.astype(np.float16) for name, values in weights.items()}

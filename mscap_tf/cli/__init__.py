@@ -1,1 +1,1 @@
-"""What the commands share: flags to configuration, errors to messages."""
+"""What the commands use: flags, output formats, the demo page, and errors as messages."""

@@ -1,5 +1,6 @@
 """Flags from dataclasses and back. A field's help is its entry under `Attributes:`."""
 
+import argparse
 import dataclasses
 import inspect
 import re
@@ -13,7 +14,7 @@ from typing import Any, Generic, TypeVar
 from absl import flags
 
 from mscap_tf.data.text_files import read_lines
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 Config = TypeVar("Config")
 
@@ -30,7 +31,8 @@ class CommandLine(Generic[Config]):
 
     Args:
         about: The usage and description, for `--help`.
-        config: A dataclass whose fields are flags, or further such dataclasses.
+        config: A dataclass whose fields are flags, or further such dataclasses. If it has
+            `MAIN_FLAGS`, `--help` shows those, and `--helpfull` all.
     """
 
     def __init__(self, about: str | None, config: type[Config]) -> None:
@@ -44,8 +46,8 @@ class CommandLine(Generic[Config]):
     def parse(self, arguments: Sequence[str]) -> tuple[Config, list[str]]:
         """Returns the config and the other arguments. `--help` prints and exits."""
         end = arguments.index("--") if "--" in arguments else len(arguments)
-        if {"--help", "-h", "-help"} & set(arguments[:end]):
-            print(self.help())
+        if asked := {"--help", "-h", "-help", "--helpfull"} & set(arguments[:end]):
+            print(self.help(full="--helpfull" in asked))
             sys.exit(0)
         try:
             others = self._values(["mscap", *_expand(arguments[:end]), *arguments[end:]])[1:]
@@ -74,15 +76,26 @@ class CommandLine(Generic[Config]):
                 values[name] = self._values[name].value
         return config(**values)
 
-    def help(self) -> str:
+    def help(self, full: bool) -> str:
+        main = () if full else getattr(self._config, "MAIN_FLAGS", ())
         sections = [self._about.strip()]
         for group in _groups(self._config):
             lines = [inspect.cleandoc(group.__doc__ or "").partition("\n")[0]]
             for name, _, default, text in _flags_of(group):
+                if main and name not in main:
+                    continue
                 shown = "" if default in ("", None, []) else f"={default}"
                 lines += [f"  --{name}{shown}", textwrap.indent(textwrap.fill(text, 90), " " * 6)]
-            sections.append("\n".join(lines))
+            sections += ["\n".join(lines)] if lines[1:] else []
+        sections += ["--helpfull lists every flag."] if main else []
         return "\n\n".join(sections)
+
+
+def peek_flag(arguments: Sequence[str], name: str, default: str) -> str:
+    """Returns the last value of one flag, which decides what the other flags are."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument(f"--{name}", f"-{name}", nargs="?", const=default, default=default)
+    return getattr(parser.parse_known_args(list(_expand(arguments)))[0], name)
 
 
 def _groups(config: type) -> Iterator[type]:

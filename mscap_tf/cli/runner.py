@@ -1,19 +1,15 @@
-"""What surrounds every command: logging, a quiet TensorFlow, and errors as one line."""
+"""What surrounds every command: logging, and errors as one line."""
 
-import contextlib
 import io
 import logging
 import os
 import signal
 import sys
-import tempfile
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from tqdm import tqdm
 
-from mscap_tf.support.errors import InputError
-from mscap_tf.training.interrupts import Interrupted
+from mscap_tf.errors import InputError, Interrupted
 
 BAD_INPUT = 2
 SOME_INPUTS_FAILED = 1
@@ -41,41 +37,6 @@ def run(command: Callable[[Sequence[str]], int], arguments: Sequence[str] | None
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return SOME_INPUTS_FAILED
     return status
-
-
-def load_tensorflow() -> None:
-    """Imports TensorFlow without its start-up messages. Call it once the flags are known good."""
-    if "tensorflow" in sys.modules:
-        return
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    os.environ["KERAS_BACKEND"] = "tensorflow"
-    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
-        return  # The user asked to see them.
-    warnings.filterwarnings("ignore", module="tensorflow|keras|google")
-    with _captured_stderr():
-        import tensorflow as tf
-
-        tf.config.list_physical_devices()
-    tf.get_logger().setLevel(logging.ERROR)
-    logging.getLogger("absl").setLevel(logging.ERROR)
-
-
-@contextlib.contextmanager
-def _captured_stderr() -> Iterator[None]:
-    """Holds back what C++ writes to standard error, unless the block fails."""
-    sys.stderr.flush()
-    original = os.dup(2)
-    with tempfile.TemporaryFile() as held:
-        os.dup2(held.fileno(), 2)
-        try:
-            yield
-        except Exception:
-            held.seek(0)
-            os.write(original, held.read())
-            raise
-        finally:
-            os.dup2(original, 2)
-            os.close(original)
 
 
 class _Handler(logging.Handler):

@@ -8,16 +8,16 @@ from mscap_tf.data.config import DataConfig
 from mscap_tf.data.own import own_corpus
 from mscap_tf.data.public import corpora
 from mscap_tf.data.public.store import Store
-from mscap_tf.data.records import FACTUAL, Caption, Corpus, Split
+from mscap_tf.data.records import FACTUAL, Corpus, Sentence, Split
 from mscap_tf.data.style_text import read_style_text
-from mscap_tf.support.errors import InputError
-from mscap_tf.support.files import cache_dir
+from mscap_tf.errors import InputError
+from mscap_tf.files import cache_dir
 
 
 def load_corpus(config: DataConfig, need_photos: bool = True) -> Corpus:
     """Reads the data and splits it. Without `need_photos`, no photos are downloaded."""
     added = [
-        Caption(sentence, style)
+        Sentence(sentence, style)
         for style, path in config.style_files()
         for sentence in read_style_text(path)
     ]

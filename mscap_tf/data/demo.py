@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from PIL import Image, ImageDraw
 
 from mscap_tf.data.demo_text import TEMPLATES
-from mscap_tf.data.records import FACTUAL, Caption, Corpus, Split
-from mscap_tf.support.files import atomic_write, cache_dir
+from mscap_tf.data.records import FACTUAL, Corpus, Sentence, Split
+from mscap_tf.files import atomic_write, cache_dir
 
 STYLES = tuple(TEMPLATES)
 
@@ -47,7 +47,7 @@ def demo_corpus(styles: tuple[str, ...]) -> Corpus:
     for style in styles[1:]:
         rng = random.Random(style)
         scenes = rng.choices(_SCENES, k=_SENTENCES_PER_STYLE)
-        style_text += [Caption(_describe(scene, style, 1, rng)[0], style) for scene in scenes]
+        style_text += [Sentence(_describe(scene, style, 1, rng)[0], style) for scene in scenes]
     return Corpus(styles, splits.pop("train"), tuple(style_text), splits)
 
 
@@ -62,7 +62,7 @@ def _split(name: str, reference_styles: tuple[str, ...]) -> Split:
         photos[path.name] = path
         for style, count in counts.items():
             texts = _describe(scene, style, count, random.Random(path.name + style))
-            captions += [Caption(text, style, path.name) for text in texts]
+            captions += [Sentence(text, style, path.name) for text in texts]
     return Split(photos, tuple(captions))
 
 

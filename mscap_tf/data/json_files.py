@@ -9,8 +9,8 @@ import numpy as np
 
 from mscap_tf.data import limits
 from mscap_tf.data.text_files import read_text
-from mscap_tf.support.errors import InputError
-from mscap_tf.support.versions import check_version
+from mscap_tf.errors import InputError
+from mscap_tf.files import check_version
 
 _DECODER = json.JSONDecoder(strict=False)  # lets a caption hold a raw tab or line break
 _NOT_SPACE = re.compile(r"\S")

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from mscap_tf.data.formats.entry import Entry
 from mscap_tf.data.formats.registry import read_entries
-from mscap_tf.data.media import find_media
 from mscap_tf.data.records import FACTUAL, Corpus, Split
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
+from mscap_tf.media.folders import find_media
 
 _HELD_OUT_SHARE = 10
 _MAX_HELD_OUT = 1000

@@ -75,7 +75,7 @@ def is_among(token: str, words: Collection[str]) -> bool:
 
 
 def is_polite(tokens: Sequence[str]) -> bool:
-    """Whether a polite model could write the sentence. `decoding/manners.py` holds it to that."""
+    """Whether a polite model could write the sentence. Decoding holds it to that."""
     describing = linked = False
     for token in tokens:
         unkind, is_person = is_among(token, NOT_OF_PEOPLE), is_among(token, PEOPLE)

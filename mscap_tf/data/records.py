@@ -10,7 +10,7 @@ FACTUAL_NUMBER = 0
 
 
 @dataclass(frozen=True, slots=True)
-class Caption:
+class Sentence:
     """One sentence as its author wrote it, and the photo or clip that it describes, if known."""
 
     text: str
@@ -26,7 +26,7 @@ class Split:
     """
 
     photos: Mapping[str, Path | None]
-    captions: tuple[Caption, ...]
+    captions: tuple[Sentence, ...]
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,6 @@ class Corpus:
 
     styles: tuple[str, ...]
     train: Split
-    style_text: tuple[Caption, ...]
+    style_text: tuple[Sentence, ...]
     held_out: Mapping[str, Split]
-    extra_factual: tuple[Caption, ...] = ()
+    extra_factual: tuple[Sentence, ...] = ()

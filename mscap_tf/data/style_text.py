@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mscap_tf.data.formats.spreadsheet import is_workbook, read_sheets
 from mscap_tf.data.text_files import decode_text, read_bytes, split_lines, tidy
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 _CLOSERS = "\"'\u201d\u2019)\\]"
 _ENDS_SENTENCE = re.compile(rf"[.!?\u2026][{_CLOSERS}]*$")

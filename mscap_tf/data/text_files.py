@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from mscap_tf.data import limits
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 _log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""Beam search, sampling and soft rollouts over a step function. Knows no model."""
+"""Beam search and sampling over a step function. Knows no model."""

@@ -4,9 +4,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from mscap_tf.data.vocabulary import END, PAD, START
-from mscap_tf.decoding.beam_search import any_rows
-from mscap_tf.decoding.rules import Rules, Step
+from mscap_tf.decoding.step import Rules, Step, any_rows
+from mscap_tf.decoding.tokens import END, PAD, START
 
 
 def sample(

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from mscap_tf.data.records import Caption, Corpus, Split
-from mscap_tf.support.errors import InputError
+from mscap_tf.data.records import Corpus, Sentence, Split
+from mscap_tf.errors import InputError
 
 
 def held_out_split(corpus: Corpus, name: str) -> Split:
@@ -13,7 +13,7 @@ def held_out_split(corpus: Corpus, name: str) -> Split:
 
 
 def captions_by_style(
-    captions: Sequence[Caption], corpus: Corpus, split: str
+    captions: Sequence[Sentence], corpus: Corpus, split: str
 ) -> dict[str, dict[str, str]]:
     """Returns style -> photo id -> text, in the corpus's order whatever the captions' order."""
     photos = held_out_split(corpus, split).photos

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from mscap_tf.data.records import FACTUAL, Caption, Corpus
+from mscap_tf.data.records import FACTUAL, Corpus, Sentence
+from mscap_tf.errors import InputError
 from mscap_tf.evaluation import bootstrap
 from mscap_tf.evaluation.judges.panel import JUDGES, Panel
 from mscap_tf.evaluation.words import TrainingText, split_words
-from mscap_tf.support.errors import InputError
 
 _log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ _Texts = dict[tuple[str, str], str]
 
 
 def compare_style_accuracy(
-    better: Sequence[Caption], baseline: Sequence[Caption], corpus: Corpus
+    better: Sequence[Sentence], baseline: Sequence[Sentence], corpus: Corpus
 ) -> dict[str, Any]:
     """A paired bootstrap over photos of cls2, averaged over the styles other than factual.
 
@@ -45,7 +45,7 @@ def compare_style_accuracy(
     }
 
 
-def _styled(captions: Sequence[Caption], corpus: Corpus, name: str) -> _Texts:
+def _styled(captions: Sequence[Sentence], corpus: Corpus, name: str) -> _Texts:
     texts: _Texts = {}
     for caption in captions:
         photo_id, style = caption.photo_id, caption.style

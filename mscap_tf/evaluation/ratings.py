@@ -10,13 +10,13 @@ from statistics import fmean
 from typing import Any
 
 from mscap_tf.data.json_files import read_record
-from mscap_tf.data.media import CLIP_SUFFIXES
-from mscap_tf.data.records import Caption
+from mscap_tf.data.records import Sentence
+from mscap_tf.errors import InputError
 from mscap_tf.evaluation.tables import Table
-from mscap_tf.support.errors import InputError
-from mscap_tf.support.files import write_text
-from mscap_tf.support.pages import render
-from mscap_tf.vision.thumbnails import clip_address, thumbnail_address
+from mscap_tf.files import write_text
+from mscap_tf.media.folders import CLIP_SUFFIXES
+from mscap_tf.media.thumbnails import clip_address, thumbnail_address
+from mscap_tf.pages import render
 
 FORMAT_VERSION = 1
 SCALES = ("fluency", "relevance", "style")
@@ -25,7 +25,7 @@ PAGE_FILE, KEY_FILE = "page.html", "key.json"
 
 def write_study(
     folder: Path,
-    systems: Mapping[str, Sequence[Caption]],
+    systems: Mapping[str, Sequence[Sentence]],
     media: Mapping[str, Path],
     count: int,
     seed: int,

@@ -6,18 +6,18 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from mscap_tf.data.records import FACTUAL, Caption, Split
+from mscap_tf.data.records import FACTUAL, Sentence, Split
 from mscap_tf.evaluation.alignment import references_by_photo
 from mscap_tf.evaluation.cider import Cider
 from mscap_tf.evaluation.tables import metric_tables
 from mscap_tf.evaluation.words import split_words
-from mscap_tf.support.files import write_text
-from mscap_tf.support.pages import render
-from mscap_tf.vision.thumbnails import thumbnail_address
+from mscap_tf.files import write_text
+from mscap_tf.media.thumbnails import thumbnail_address
+from mscap_tf.pages import render
 
 
 def write_report(
-    path: Path, metrics: Mapping[str, Any], captions: Sequence[Caption], split: Split
+    path: Path, metrics: Mapping[str, Any], captions: Sequence[Sentence], split: Split
 ) -> None:
     content = Cider.of_texts(references_by_photo(split, FACTUAL))
     rows: dict[str, list[tuple[str, str, float]]] = defaultdict(list)

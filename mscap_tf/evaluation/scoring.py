@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mscap_tf.data.records import FACTUAL, Caption, Corpus, Split
+from mscap_tf.data.records import FACTUAL, Corpus, Sentence, Split
 from mscap_tf.evaluation.alignment import captions_by_style, references_by_photo
 from mscap_tf.evaluation.java_tools import JavaError, Meteor
 from mscap_tf.evaluation.judges.panel import Panel
@@ -40,7 +40,7 @@ class _Row:
 
 
 def score_captions(
-    captions: Sequence[Caption], corpus: Corpus, split: str, quick: bool = False
+    captions: Sequence[Sentence], corpus: Corpus, split: str, quick: bool = False
 ) -> dict[str, Any]:
     """Returns the content of `metrics.json`, which docs/evaluation.md describes.
 

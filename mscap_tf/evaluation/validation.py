@@ -3,14 +3,14 @@
 They use neither Java nor the judges: a model chosen by a judge would flatter that judge's score.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
-from mscap_tf.data.records import FACTUAL, Caption, Corpus
+from mscap_tf.data.records import FACTUAL, Corpus, Sentence
 from mscap_tf.evaluation.alignment import captions_by_style, held_out_split, references_by_photo
 from mscap_tf.evaluation.cider import Cider
 from mscap_tf.evaluation.repetition import Repetition
@@ -31,7 +31,7 @@ class ValidationScorer:
         self._repetition = Repetition(text.by_style[FACTUAL])
         self._probe = _StyleProbe(text, split_words(t for own in references.values() for t in own))
 
-    def score(self, captions: Sequence[Caption]) -> dict[str, float]:
+    def score(self, captions: Sequence[Sentence]) -> dict[str, float]:
         """Returns `COLUMN/STYLE` for content, style, unique, ending, tic and stutter.
 
         The captions may cover only some photos. CIDEr's word weights come from the whole split,
@@ -75,3 +75,17 @@ class _StyleProbe:
     def _margins(self, sentences: Sequence[Words], style: str) -> np.ndarray:
         scores = self._model.predict_joint_log_proba(self._vectorizer.transform(sentences))
         return scores[:, self._styles.index(style)] - scores[:, self._styles.index(FACTUAL)]
+
+
+def selection_score(scores: Mapping[str, float], styles: Sequence[str], wants_style: bool) -> float:
+    """The mean content over styles. With `wants_style`, plainness and tics count against it."""
+
+    def of(style: str) -> float:
+        if not wants_style or style == FACTUAL:
+            return scores[f"content/{style}"]
+        catchphrase = max(scores[f"ending/{style}"], scores[f"tic/{style}"]) / 100
+        return (
+            scores[f"content/{style}"] * (scores[f"style/{style}"] / 100) ** 3 * (1 - catchphrase)
+        )
+
+    return fmean(map(of, styles))

@@ -31,3 +31,7 @@ def once_each(apply: Callable[[tf.Tensor], Any], keys: tf.Tensor) -> Any:
 def take(rows: Any, places: tf.Tensor) -> Any:
     """Gathers the same rows of every tensor in a nest."""
     return tf.nest.map_structure(lambda tensor: tf.gather(tensor, places), rows)
+
+
+def batch_size_of(state: Any) -> tf.Tensor:
+    return tf.shape(tf.nest.flatten(state)[0])[0]

@@ -1,4 +1,4 @@
-"""`vision/photos.py` again, in core ops: from a photo's bytes to what the encoder reads."""
+"""`media/photos.py` again, in core ops: from a photo's bytes to what the encoder reads."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from mscap_tf.media.photos import LARGE_SIDE
 from mscap_tf.serving import headers
-from mscap_tf.vision.photos import LARGE_SIDE
-from mscap_tf.vision.resizing import resize_photo
 
 MAX_PIXELS = 64_000_000
 MAX_BYTES = 64_000_000
@@ -49,7 +48,9 @@ _FORMATS = (
 )
 
 
-def read_photo(content: tf.Tensor, side: int) -> tuple[tf.Tensor, tf.Tensor]:
+def read_photo(
+    content: tf.Tensor, side: int, resize: Callable[[tf.Tensor], tf.Tensor]
+) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns float32 [side, side, 3] and "", or else zeros and the reason."""
 
     def refuse(reason: str | tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -67,7 +68,7 @@ def read_photo(content: tf.Tensor, side: int) -> tuple[tf.Tensor, tf.Tensor]:
         def decode() -> tuple[tf.Tensor, tf.Tensor]:
             photo = kind.decode(tf.strings.substr(content, tf.zeros_like(header.size), header.size))
             photo = _upright(tf.ensure_shape(photo, [None, None, 3]), header.orientation)
-            return resize_photo(_reduced(photo), side), tf.constant("")
+            return resize(_reduced(photo)), tf.constant("")
 
         return tf.cond(
             header.is_whole & (header.pixels > 0) & ~too_large, decode, lambda: refuse(reason)

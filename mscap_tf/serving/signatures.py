@@ -6,34 +6,38 @@ from typing import Any
 
 import tensorflow as tf
 
-from mscap_tf.inference.composer import Composer
-from mscap_tf.inference.controls import MAX_BLOCKED_WORDS, MAX_CAPTIONS, MAX_STRENGTH
-from mscap_tf.models.base import CaptionModel
+from mscap_tf.model import MAX_BLOCKED_WORDS, MAX_CAPTIONS, MAX_STRENGTH, ServingGraph
 from mscap_tf.serving.photos import read_photo
-from mscap_tf.storage.manifest import Manifest
-from mscap_tf.vision.encoders import Encoder
 
 Outputs = dict[str, tf.Tensor]
 
 _PHOTOS_DECODED_AT_ONCE = 2
+_CONTROLS = (
+    tf.TensorSpec([None], tf.int32),  # style numbers
+    tf.TensorSpec([]),  # strength
+    tf.TensorSpec([None], tf.string),  # blocked words
+    tf.TensorSpec([], tf.int32),  # count
+)
 
 
-def build_signatures(manifest: Manifest, model: CaptionModel, encoder: Encoder) -> dict[str, Any]:
+def build_signatures(styles: tuple[str, ...], graph: ServingGraph) -> dict[str, Any]:
     """Returns concrete functions by name. docs/serving.md has their inputs and outputs."""
-    served = _Served(manifest, model, encoder)
+    served = _Served(styles, graph)
     photos, style = (tf.TensorSpec([None], tf.string, name) for name in ("image_bytes", "style"))
     controls = (
         tf.TensorSpec([], tf.float32, "style_strength"),
         tf.TensorSpec([], tf.int32, "num_captions"),
         tf.TensorSpec([], tf.string, "block_words"),
     )
-    features = tf.TensorSpec([None, manifest.feature_size], tf.float32, "features")
-    return {
+    signatures = {
         "serving_default": _trace(served.caption, photos, style),
         "suggest": _trace(served.suggest, photos, style, *controls),
         "all_styles": _trace(served.all_styles, photos),
-        "from_features": _trace(served.from_features, features, style),
     }
+    if graph.from_features:
+        features = tf.TensorSpec([None, graph.feature_size], tf.float32, "features")
+        signatures["from_features"] = _trace(served.from_features, features, style)
+    return signatures
 
 
 def _trace(function: Callable[..., Any], *inputs: tf.TensorSpec) -> Any:
@@ -41,23 +45,25 @@ def _trace(function: Callable[..., Any], *inputs: tf.TensorSpec) -> Any:
 
 
 class _Served:
-    def __init__(self, manifest: Manifest, model: CaptionModel, encoder: Encoder) -> None:
-        self._styles, self._encoder = manifest.styles, encoder
-        self._composer = Composer(model, manifest, manifest.decoding)
+    def __init__(self, styles: tuple[str, ...], graph: ServingGraph) -> None:
+        self._styles, self._graph = styles, graph
         # Traced once each, so that the signatures share their graphs.
         self._see = _trace(self._encode, tf.TensorSpec([None], tf.string))
-        rows = tf.TensorSpec([None, manifest.feature_size]), tf.TensorSpec([None], tf.int32)
-        controls = tf.TensorSpec([]), tf.TensorSpec([None], tf.string), tf.TensorSpec([], tf.int32)
-        self._write = _trace(self._texts, *rows, *controls)
+        encodings = self._see.structured_outputs[0]
+        spec = tf.TensorSpec([None, *encodings.shape[1:]], encodings.dtype)
+        self._generate = self._from_features = _trace(graph.generate, spec, *_CONTROLS)
+        if graph.from_features and graph.from_features is not graph.generate:
+            spec = tf.TensorSpec([None, graph.feature_size])
+            self._from_features = _trace(graph.from_features, spec, *_CONTROLS)
 
     def caption(self, image_bytes: tf.Tensor, style: tf.Tensor) -> Outputs:
-        features, errors = self._see(image_bytes)
-        return self._caption(features, style, errors)
+        encodings, errors = self._see(image_bytes)
+        return self._caption(self._generate, encodings, style, errors)
 
     def from_features(self, features: tf.Tensor, style: tf.Tensor) -> Outputs:
         finite = tf.math.is_finite(features)
         errors = tf.where(tf.reduce_all(finite, axis=1), "", "a feature is not finite")
-        return self._caption(tf.where(finite, features, 0), style, errors)
+        return self._caption(self._from_features, tf.where(finite, features, 0), style, errors)
 
     def suggest(
         self,
@@ -67,7 +73,7 @@ class _Served:
         num_captions: tf.Tensor,
         block_words: tf.Tensor,
     ) -> Outputs:
-        features, errors = self._see(image_bytes)
+        encodings, errors = self._see(image_bytes)
         numbers, errors = self._style_numbers(style, errors)
         words = tf.strings.split(tf.strings.regex_replace(block_words, ",", " "))
         problem = tf.constant("")
@@ -88,32 +94,32 @@ class _Served:
             problem = tf.where(fits, problem, message)
         texts = tf.cond(
             problem == "",
-            lambda: self._write(features, numbers, style_strength, words, num_captions),
+            lambda: self._generate(encodings, numbers, style_strength, words, num_captions),
             lambda: tf.fill([tf.size(numbers), 1], ""),
         )
         errors = tf.where(errors == "", problem, errors)
         return {"captions": tf.where(errors[:, None] == "", texts, ""), "error": errors}
 
     def all_styles(self, image_bytes: tf.Tensor) -> Outputs:
-        features, errors = self._see(image_bytes)
+        encodings, errors = self._see(image_bytes)
         photos, count = tf.size(errors), len(self._styles)
-        texts = self._best(tf.repeat(features, count, axis=0), tf.tile(tf.range(count), [photos]))
+        texts = _best(
+            self._generate, tf.repeat(encodings, count, 0), tf.tile(tf.range(count), [photos])
+        )
         return {
             "captions": tf.where(errors[:, None] == "", tf.reshape(texts, [photos, count]), ""),
             "styles": tf.tile([self._styles], [photos, 1]),
             "error": errors,
         }
 
-    def _caption(self, features: tf.Tensor, style: tf.Tensor, errors: tf.Tensor) -> Outputs:
+    def _caption(
+        self, generate: Any, encodings: tf.Tensor, style: tf.Tensor, errors: tf.Tensor
+    ) -> Outputs:
         numbers, errors = self._style_numbers(style, errors)
         return {
-            "caption": tf.where(errors == "", self._best(features, numbers), ""),
+            "caption": tf.where(errors == "", _best(generate, encodings, numbers), ""),
             "error": errors,
         }
-
-    def _best(self, features: tf.Tensor, styles: tf.Tensor) -> tf.Tensor:
-        defaults = tf.constant(1.0), tf.constant([], tf.string), tf.constant(1)
-        return self._write(features, styles, *defaults)[:, 0]
 
     def _style_numbers(self, style: tf.Tensor, errors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """One style may stand for every row."""
@@ -123,14 +129,16 @@ class _Served:
         return tf.argmax(tf.cast(matches, tf.int32), axis=1, output_type=tf.int32), errors
 
     def _encode(self, image_bytes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        side = self._encoder.image_size
+        side, resize = self._graph.image_size, self._graph.resize
         pixels, errors = tf.map_fn(
-            tf.autograph.experimental.do_not_convert(partial(read_photo, side=side)),
+            tf.autograph.experimental.do_not_convert(partial(read_photo, side=side, resize=resize)),
             image_bytes,
             fn_output_signature=(tf.TensorSpec([side, side, 3]), tf.TensorSpec([], tf.string)),
             parallel_iterations=_PHOTOS_DECODED_AT_ONCE,
         )
-        return self._encoder(pixels), errors
+        return self._graph.encode(pixels), errors
 
-    def _texts(self, *arguments: tf.Tensor) -> tf.Tensor:
-        return self._composer.text(self._composer.suggest(*arguments))
+
+def _best(generate: Any, encodings: tf.Tensor, styles: tf.Tensor) -> tf.Tensor:
+    defaults = tf.constant(1.0), tf.constant([], tf.string), tf.constant(1)
+    return generate(encodings, styles, *defaults)[:, 0]

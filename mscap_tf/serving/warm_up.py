@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from mscap_tf.storage.manifest import Manifest
 
-
-def write_warm_up(folder: Path, manifest: Manifest, signatures: Mapping[str, Any]) -> None:
+def write_warm_up(
+    folder: Path, signatures: Mapping[str, Any], style: str, feature_size: int
+) -> None:
     values = {
         "image_bytes": [tf.io.encode_jpeg(np.full((48, 64, 3), 128, np.uint8)).numpy()],
-        "style": [manifest.styles[-1]],
-        "features": np.ones((1, manifest.feature_size), np.float32),
+        "style": [style],
+        "features": np.ones((1, feature_size), np.float32),
         "style_strength": 1.0,
         "num_captions": 1,
         "block_words": "",

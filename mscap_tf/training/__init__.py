@@ -1,1 +1,1 @@
-"""One training loop, and a small task for each method."""
+"""The one training loop, with its optimizer, checkpoints and logs. Knows no model."""

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image
 
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 STEPS_PER_POINT = 20
 _MARKUP = re.compile(r"[^\w ,.]|_")

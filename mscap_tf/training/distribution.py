@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 
 @dataclass(frozen=True)

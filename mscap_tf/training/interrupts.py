@@ -9,14 +9,6 @@ from types import FrameType
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-class Interrupted(Exception):
-    """Training was asked to stop, and has saved its state."""
-
-    def __init__(self, signal_number: int, message: str) -> None:
-        super().__init__(message)
-        self.signal_number = signal_number
-
-
 @contextlib.contextmanager
 def deferred_signals() -> Iterator[list[int]]:
     """Yields a list that gains the first signal's number. A second signal acts as usual."""

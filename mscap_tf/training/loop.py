@@ -1,5 +1,6 @@
 """The one training loop: steps, validation, the best model, checkpoints and TensorBoard."""
 
+import logging
 import math
 import time
 from collections import Counter
@@ -11,20 +12,17 @@ from typing import Any
 
 import tensorflow as tf
 
+from mscap_tf.errors import InputError, Interrupted
 from mscap_tf.layers.noise import Noise
-from mscap_tf.models.base import CaptionModel
-from mscap_tf.pipelines import streams
-from mscap_tf.storage.arrays import named_variables
-from mscap_tf.storage.checkpoints import Checkpoints
-from mscap_tf.storage.manifest import Manifest
-from mscap_tf.storage.model_folder import save_model
-from mscap_tf.support.errors import InputError
-from mscap_tf.support.progress import progress_bar
+from mscap_tf.progress import progress_bar
 from mscap_tf.training.board import Board
-from mscap_tf.training.config import MethodConfig, RunConfig
+from mscap_tf.training.checkpoints import Checkpoints
+from mscap_tf.training.config import RunConfig
 from mscap_tf.training.distribution import Cluster
-from mscap_tf.training.interrupts import Interrupted, deferred_signals
+from mscap_tf.training.interrupts import deferred_signals
 from mscap_tf.training.task import Metrics, Phase, Task, prefixed
+
+_log = logging.getLogger(__name__)
 
 Validate = Callable[[Phase, int, Board], float]
 """Scores the model as it is at a step; higher is better."""
@@ -57,30 +55,32 @@ class _Progress:
 
 
 class Trainer:
-    """Runs phases to their end, from wherever the model folder's checkpoints left off."""
+    """Runs phases to their end, from wherever the model folder's checkpoints left off.
+
+    `weights` are the model's, by name, and `save` writes the model as it is to a folder.
+    """
 
     def __init__(
         self,
-        model: CaptionModel,
-        manifest: Manifest,
+        weights: Mapping[str, Any],
+        save: Callable[[Path], None],
         phases: Sequence[Phase],
-        method: MethodConfig,
         run: RunConfig,
         cluster: Cluster,
+        seed: int,
+        dropout: float = 0.0,
     ) -> None:
-        self._model, self._manifest, self._phases = model, manifest, phases
-        self._method, self._run, self._cluster = method, run, cluster
+        self._weights, self._save, self._phases = weights, save, phases
+        self._seed, self._run, self._cluster = seed, run, cluster
         self._folder = Path(run.model_dir).expanduser()
         self._task_steps: Counter[Task] = Counter()
         for task, steps in (turn for phase in phases for turn in phase.turns):
             self._task_steps[task] += steps
         wrap = (lambda step: step) if run.eager else partial(tf.function, autograph=False)
         self.compiled_steps = {
-            task: wrap(step_function(task, cluster.strategy, method.dropout))
-            for task in self._task_steps
+            task: wrap(step_function(task, cluster.strategy, dropout)) for task in self._task_steps
         }
 
-        self._weights = named_variables(model)
         self._best = {
             name: tf.Variable(weight.numpy(), trainable=False)
             for name, weight in self._weights.items()
@@ -97,6 +97,8 @@ class Trainer:
         return self._progress.step
 
     def train(self, validate: Validate, validations_per_phase: int) -> None:
+        if self.step:
+            _log.info("Resuming from step %d.", self.step)
         self._checkpoint_if_due((), forced=not self.step)  # It marks the folder as a run's.
         board = Board(self._folder / "tensorboard" if self._cluster.is_chief else None)
         try:
@@ -109,6 +111,10 @@ class Trainer:
                         ):
                             self._checkpoint_if_due(signals, self.step == start + phase.steps)
                     start += phase.steps
+        except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
+            raise InputError(
+                f"{self._folder}: a worker was lost: start them all again to resume"
+            ) from error
         finally:
             board.close()
         self._save_model(self._folder)
@@ -122,8 +128,7 @@ class Trainer:
         due = {math.ceil(phase.steps * (n + 1) / validations) for n in range(validations)}
         with progress_bar(phase.name, phase.steps, initial=self.step - start, unit="step") as bar:
             for task, metrics in self._steps(phase, start):
-                sentences = next(iter(task.streams.values())).batch_size
-                board.record_step(self.step, prefixed(task.name, metrics), sentences)
+                board.record_step(self.step, prefixed(task.name, metrics), task.batch_size)
                 if phase.styles and self.step - start in due:
                     self._keep_if_best(self._cluster.agree(validate(phase, self.step, board)))
                 if self.step - start == phase.steps:
@@ -141,11 +146,11 @@ class Trainer:
             if not numbers:
                 continue
             batches = self._cluster.strategy.distribute_datasets_from_function(
-                partial(streams.dataset, task.streams, numbers)
+                partial(task.dataset, numbers)
             )
             iterator = iter(batches)
             for number in numbers:
-                seed = tf.constant([self._method.seed, self.step], tf.int64)
+                seed = tf.constant([self._seed, self.step], tf.int64)
                 progress = tf.constant(number / self._task_steps[task])
                 results = self.compiled_steps[task](iterator, seed, progress)
                 metrics = {name: float(value) for name, value in results.items()}
@@ -178,7 +183,7 @@ class Trainer:
 
     def _save_model(self, folder: Path) -> None:
         if self._cluster.is_chief:
-            save_model(folder, self._manifest, self._model)
+            self._save(folder)
 
     def _checkpoint_if_due(self, signals: Sequence[int], forced: bool) -> None:
         stopping = bool(signals)

@@ -7,8 +7,6 @@ from typing import Any, Protocol
 import tensorflow as tf
 
 from mscap_tf.layers.noise import Noise
-from mscap_tf.pipelines.examples import Batch
-from mscap_tf.pipelines.streams import Stream
 
 Metrics = dict[str, tf.Tensor]
 
@@ -18,15 +16,21 @@ class Task(Protocol):
 
     Attributes:
         name: Heads its curves in TensorBoard and its variables in a checkpoint.
-        streams: Where its batches come from.
+        batch_size: The sentences in one step, over all replicas.
         state: The variables that it changes, beyond the captioning model's, by name.
     """
 
     name: str
-    streams: Mapping[str, Stream]
+    batch_size: int
     state: Mapping[str, Any]
 
-    def step(self, batches: Mapping[str, Batch], noise: Noise, progress: tf.Tensor) -> Metrics:
+    def dataset(self, numbers: range, context: tf.distribute.InputContext) -> tf.data.Dataset:
+        """Returns a batch for each of these step numbers and each of this worker's replicas.
+
+        A batch must depend on its number alone, so that a run resumes without a saved iterator.
+        """
+
+    def step(self, batches: Any, noise: Noise, progress: tf.Tensor) -> Metrics:
         """Trains on one replica's batches. `progress` runs from 0 to 1 over all its turns."""
 
 

@@ -9,9 +9,8 @@ import pytest
 from PIL import Image
 
 from mscap_tf import Caption, InputError
-from mscap_tf.vision import extraction
-from mscap_tf.workflows.caption_formats import FORMATS
-from mscap_tf.workflows.caption_journal import Journal
+from mscap_tf.cli.formats import FORMATS
+from mscap_tf.cli.journal import Journal
 from tests.clips import write_clip
 
 

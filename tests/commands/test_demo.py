@@ -3,10 +3,10 @@
 from playwright.sync_api import expect
 
 from mscap_tf import Captioner
+from mscap_tf.cli.demo_page import serve
+from mscap_tf.commands.demo import DemoConfig
 from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
-from mscap_tf.workflows.config import DemoConfig
-from mscap_tf.workflows.demo import serve
 
 
 def test_a_dropped_photo_is_captioned_as_the_controls_say(demo_model, page, tmp_path):

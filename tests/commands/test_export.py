@@ -10,11 +10,11 @@ import tensorflow as tf
 from google.protobuf import empty_pb2, unknown_fields
 from tensorflow.core.framework import tensor_pb2
 
-from mscap_tf.storage.arrays import read_arrays
-from mscap_tf.vision.encoders import load_encoder
-from mscap_tf.vision.extraction import encode_media
-from mscap_tf.workflows.config import ExportConfig
-from mscap_tf.workflows.export import export
+from mscap_tf.arrays import read_arrays
+from mscap_tf.commands.export import ExportConfig
+from mscap_tf.lstm.encoders.encoder import load_encoder
+from mscap_tf.media.frames import encode_media
+from mscap_tf.serving.saved_model import export
 
 ONLY_TENSORFLOW = """
 import json, sys

@@ -9,10 +9,9 @@ import pytest
 
 from mscap_tf import Captioner
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.storage.model_folder import load_model
-from mscap_tf.storage.run_folder import exclusive_use
-from mscap_tf.vision.features_files import write_features_file
-from mscap_tf.workflows.config import TrainConfig
+from mscap_tf.lstm.config import TrainConfig
+from mscap_tf.lstm.model import load_model
+from mscap_tf.training.run_folder import exclusive_use
 from tests.clips import write_clip
 
 EXPERIMENTS = sorted((Path(__file__).parents[2] / "experiments").glob("*.flags"))

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from mscap_tf.data import limits
 from mscap_tf.data.formats.entry import Entry
 from mscap_tf.data.formats.registry import read_entries
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 ROWS = [("a.jpg", "A dog, wet; runs."), ("b 1.JPG", 'The caf\u00e9\u2019s "best" cake')]
 CLEAN = [Entry(*row) for row in ROWS]

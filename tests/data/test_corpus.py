@@ -5,11 +5,9 @@ import pytest
 from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
 from mscap_tf.data.tokenizer import tokenize
-from mscap_tf.decoding.config import DecodingConfig
-from mscap_tf.support.errors import InputError
-from mscap_tf.training.config import MethodConfig
-from mscap_tf.workflows.config import TrainConfig
-from mscap_tf.workflows.training_text import TrainingSentences
+from mscap_tf.errors import InputError
+from mscap_tf.lstm.config import DecodingConfig, MethodConfig, TrainConfig
+from mscap_tf.lstm.training_text import TrainingSentences
 
 
 def own(tmp_path, rows, files=(), **flags):

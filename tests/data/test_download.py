@@ -8,7 +8,7 @@ import pytest
 
 from mscap_tf.data import limits
 from mscap_tf.data.public.store import Archive, Store
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 CONTENT = random.Random(0).randbytes(300_000)
 

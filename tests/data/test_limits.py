@@ -19,8 +19,8 @@ from pathlib import Path
 from mscap_tf import InputError
 from mscap_tf.data.formats.registry import read_entries
 from mscap_tf.data.public.download import unpack
-from mscap_tf.vision.features_files import read_features_files
-from mscap_tf.vision.photos import read_photo
+from mscap_tf.lstm.features.files import read_features_files
+from mscap_tf.media.photos import read_photo
 
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 readers = {

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mscap_tf.data.detokenizer import detokenize
 from mscap_tf.data.formats.flickrstyle import read_pickled_names
 from mscap_tf.data.style_text import read_style_text
 from mscap_tf.data.text_files import read_lines
 from mscap_tf.data.tokenizer import tokenize
-from mscap_tf.data.vocabulary import END, PAD, UNKNOWN, Vocabulary
-from mscap_tf.support.errors import InputError
+from mscap_tf.decoding.tokens import END, PAD, UNKNOWN
+from mscap_tf.errors import InputError
+from mscap_tf.lstm.vocabulary import Vocabulary
 
 SENTENCES = [
     "The rain came down on the city like it had a grudge against every last one of us.",

@@ -9,15 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax
 
-from mscap_tf.data.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 from mscap_tf.decoding.beam_search import beam_search
-from mscap_tf.decoding.config import DecodingConfig
-from mscap_tf.decoding.guidance import unguided
-from mscap_tf.decoding.rules import Rules
 from mscap_tf.decoding.sampling import sample
-from mscap_tf.decoding.soft_rollout import soft_rollout
-from mscap_tf.inference.controls import Controls
-from mscap_tf.inference.writer import Writer
+from mscap_tf.decoding.step import Rules
+from mscap_tf.decoding.tokens import END, PAD, START, UNKNOWN
+from mscap_tf.lstm.config import DecodingConfig
+from mscap_tf.lstm.guidance import unguided
+from mscap_tf.lstm.model import LSTMModel
+from mscap_tf.lstm.mscap.soft_text import soft_rollout
+from mscap_tf.lstm.vocabulary import Vocabulary
+from mscap_tf.model import Controls
 from tests import oracles, tiny
 
 VOCABULARY = Vocabulary(["dog", "runs", "a"])
@@ -131,7 +132,7 @@ def test_soft_words_are_expected_embeddings_masked_by_not_having_ended(temperatu
 
 
 def test_photos_that_share_their_strongest_feature_do_not_share_their_draws():
-    writer = Writer(tiny.manifest("nic"), tiny.model("nic"))
+    writer = LSTMModel(tiny.manifest("nic"), tiny.model("nic"))
     twins = np.array([[9, 1e-6, 0, 0, 0], [9, 0, 1e-6, 0, 0]], np.float32)
     first, second = writer.write(twins, Controls(temperature=1, num_captions=4))
     assert np.any(first != second)

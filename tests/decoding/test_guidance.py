@@ -3,11 +3,11 @@ import pytest
 import tensorflow as tf
 from scipy.special import log_softmax
 
-from mscap_tf.data.vocabulary import END, START
-from mscap_tf.decoding.config import DecodingConfig
-from mscap_tf.decoding.guidance import guided
-from mscap_tf.inference.controls import Controls
-from mscap_tf.inference.writer import Writer
+from mscap_tf.decoding.tokens import END, START
+from mscap_tf.lstm.config import DecodingConfig
+from mscap_tf.lstm.guidance import guided
+from mscap_tf.lstm.model import LSTMModel
+from mscap_tf.model import Controls
 from tests import oracles, tiny
 
 CONFIG = DecodingConfig(
@@ -33,8 +33,10 @@ def test_guided_scores_follow_the_formula(style, strength):
     rows = tf.constant(FEATURES[:1]), tf.constant([style]), tf.constant(strength, tf.float32)
     step, state = guided(model.start, model.step, tf.constant(marks), [0.4] * 3, *rows, CONFIG)
 
-    whims = np.resize(np.sin(20 * FEATURES[0] / np.sqrt(np.mean(FEATURES[0] ** 2))), marks.shape[1])
-    owed = 2 * strength * (style > 0)
+    jitter = np.resize(
+        np.sin(20 * FEATURES[0] / np.sqrt(np.mean(FEATURES[0] ** 2))), marks.shape[1]
+    )
+    deficit = 2 * strength * (style > 0)
     for place, (previous, word) in enumerate(zip([START, *words], words, strict=False)):
         evidence = np.clip(own[place] - factual[place], -5, 5)
         gains = np.minimum(1.2 * marks[style], evidence.clip(0))
@@ -42,20 +44,20 @@ def test_guided_scores_follow_the_formula(style, strength):
             own[place]
             + (strength * np.where(marks[style] > 0, 1, 0.6) - 1) * evidence
             + 0.3 * np.clip(own[place] - blind[place], -5, 5)
-            + 1.5 * np.minimum(gains, owed)
-            + 0.8 * marks[style].clip(0, 1) * whims
+            + 1.5 * np.minimum(gains, deficit)
+            + 0.8 * marks[style].clip(0, 1) * jitter
         )
-        expected[END] -= 0.7 * owed
+        expected[END] -= 0.7 * deficit
         scores, state = step(tf.constant([previous]), state)
         np.testing.assert_allclose(scores[0], expected, atol=2e-4)
-        owed = max(0, owed - gains[word])
+        deficit = max(0, deficit - gains[word])
 
 
 @pytest.fixture(scope="module")
 def writer():
     model = tiny.model("mscap")
     model.head.bias.assign([0, 0, -3, 0, 2, 0, 2, *[0] * 7])  # Long captions, of "dog" and "runs".
-    return Writer(tiny.manifest("mscap"), model)
+    return LSTMModel(tiny.manifest("mscap"), model)
 
 
 def test_strength_0_is_factual_for_a_model_that_has_no_guidance_of_its_own(writer):

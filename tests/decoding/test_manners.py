@@ -7,9 +7,10 @@ import pytest
 import tensorflow as tf
 
 from mscap_tf.data.politeness import is_polite
-from mscap_tf.data.vocabulary import END, PAD, START, Vocabulary
-from mscap_tf.decoding import manners
-from mscap_tf.decoding.rules import IMPOSSIBLE
+from mscap_tf.decoding.step import IMPOSSIBLE
+from mscap_tf.decoding.tokens import END, PAD, START
+from mscap_tf.lstm import constraints
+from mscap_tf.lstm.vocabulary import Vocabulary
 
 
 def charges(limit, words, length):
@@ -43,7 +44,7 @@ def test_what_counts_as_polite(sentence, polite):
 
 
 def test_decoding_allows_exactly_the_polite_sentences():
-    found = charges(manners.polite, "a dirty old man is very ugly-faced", 4)
+    found = charges(constraints.polite, "a dirty old man is very ugly-faced", 4)
     assert {each: charge == 0 for each, charge in found.items()} == {s: is_polite(s) for s in found}
 
 
@@ -55,7 +56,7 @@ def test_no_word_comes_twice_in_a_row_nor_content_word_twice_nearby_or_in_one_pa
         nearby = any(words[n : n + 4].count(word) > 1 for word in content for n in range(6))
         return nearby or any(a == b or (b in content and pairs.count((a, b)) > 1) for a, b in pairs)
 
-    found = charges(lambda *given: manners.without_repeats(*given, 6), "a in dog red", 6)
+    found = charges(lambda *given: constraints.without_repeats(*given, 6), "a in dog red", 6)
     assert {s: charge <= IMPOSSIBLE for s, charge in found.items()} == {
         s: repeats(s) for s in found
     }
@@ -70,7 +71,7 @@ def test_a_suggestion_pays_for_earlier_pairs_and_never_is_an_earlier_one(length)
 
     def limit(step, state, vocabulary):
         rows = [vocabulary.encode(each) + [PAD] * (4 - len(each)) for each in earlier]
-        return manners.unlike(step, state, tf.tile([rows], [len(state), 1, 1]))
+        return constraints.unlike(step, state, tf.tile([rows], [len(state), 1, 1]))
 
     used = [pair for each in earlier for pair in itertools.pairwise(("", *each))]
     for sentence, charge in charges(limit, "x y z", length).items():

@@ -4,14 +4,13 @@ import pytest
 
 from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
-from mscap_tf.data.records import Caption
+from mscap_tf.data.records import Sentence
+from mscap_tf.errors import InputError
+from mscap_tf.evaluation.caption_files import read_captions
 from mscap_tf.evaluation.comparison import compare_style_accuracy
 from mscap_tf.evaluation.scoring import score_captions
 from mscap_tf.evaluation.tables import format_table
-from mscap_tf.evaluation.validation import ValidationScorer
-from mscap_tf.support.errors import InputError
-from mscap_tf.workflows.caption_files import read_captions
-from mscap_tf.workflows.validation import merit
+from mscap_tf.evaluation.validation import ValidationScorer, selection_score
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +78,7 @@ def test_validation_prefers_true_styled_captions_to_plain_ones_and_to_a_catchphr
     scorer, styles = ValidationScorer(corpus), ["romantic"]
     stock = [replace(c, text=f"{c.text[:-1]} dreams of true love") for c in plain(corpus, "val")]
     true, *others = (
-        merit(scorer.score(each), styles, wants_style=True)
+        selection_score(scorer.score(each), styles, wants_style=True)
         for each in (references(corpus, "val"), plain(corpus, "val"), stock)
     )
     assert true > 2 * max(others)
@@ -104,6 +103,6 @@ def test_another_tools_file_may_name_photos_by_number_stem_or_path(tmp_path):
     path.write_text('[{"image_id": 42, "caption": "x"}, {"image_id": "val/b", "caption": "y"}]')
     captions = read_captions(path, ["000000000042.jpg", "b.jpg"], "positive")
     assert captions == [
-        Caption("x", "positive", "000000000042.jpg"),
-        Caption("y", "positive", "b.jpg"),
+        Sentence("x", "positive", "000000000042.jpg"),
+        Sentence("y", "positive", "b.jpg"),
     ]

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mscap_tf.data.vocabulary import START
+from mscap_tf.decoding.tokens import START
 from mscap_tf.layers.noise import Noise
-from mscap_tf.models.config import ARCHITECTURES
+from mscap_tf.lstm.config import ARCHITECTURES
 from tests import oracles, tiny
 
 

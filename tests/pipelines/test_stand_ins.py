@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from mscap_tf.pipelines.examples import NO_PHOTO, Examples
-from mscap_tf.pipelines.stand_ins import FOLDS, Origins, StandIns
-from mscap_tf.pipelines.streams import Stream
-from mscap_tf.pipelines.style_words import factual_frequency, style_marks
+from mscap_tf.lstm.examples import NO_PHOTO, Examples
+from mscap_tf.lstm.grounded.stand_ins import FOLDS, Origins, StandIns
+from mscap_tf.lstm.streams import Stream
+from mscap_tf.lstm.style_words import factual_frequency, style_salience
 from tests import tiny
 
 PHOTOS, WORDS, STYLE_WORD = 200, 12, 11
@@ -25,7 +25,7 @@ def fitted(features=FEATURES, noise=0.0, share=0.0):
     photos = [*range(PHOTOS), *[NO_PHOTO] * PHOTOS]
     examples = Examples(sentences, np.repeat([0, 1], PHOTOS), photos, tiny.feature_table(features))
     origins = Origins(np.tile(FOLD, 2), np.full(2 * PHOTOS, NO_PHOTO), np.zeros((0, 4)))
-    marks = style_marks(examples, factual_frequency(examples, WORDS))
+    marks = style_salience(examples, factual_frequency(examples, WORDS))
     return examples, StandIns.fit(examples, marks, origins, WORDS, noise, share)
 
 

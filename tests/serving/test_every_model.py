@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mscap_tf.decoding.config import DecodingConfig
-from mscap_tf.inference.composer import Composer
-from mscap_tf.inference.writer import Writer
-from mscap_tf.models.config import ARCHITECTURES
+from mscap_tf.lstm.config import ARCHITECTURES, DecodingConfig
+from mscap_tf.lstm.generation import DecodingGraph
+from mscap_tf.lstm.model import LSTMModel
 from tests import tiny
 
 
@@ -13,7 +12,7 @@ from tests import tiny
 def test_every_kind_of_model_saves_and_gives_the_same_text(architecture, tmp_path):
     model, manifest = tiny.model(architecture), tiny.manifest(architecture)
     features, styles = tiny.examples().features.take(np.arange(6)), np.arange(6, dtype=np.int32) % 3
-    composer = Composer(model, manifest, DecodingConfig())
+    composer = DecodingGraph(model, manifest, DecodingConfig())
 
     @tf.function(
         input_signature=[tf.TensorSpec([None, 5]), tf.TensorSpec([None], tf.int32)], autograph=False
@@ -26,5 +25,5 @@ def test_every_kind_of_model_saves_and_gives_the_same_text(architecture, tmp_pat
     tf.saved_model.save(module, str(tmp_path))
     loaded = tf.saved_model.load(tmp_path)
     served = loaded.write(features, styles)[:, 0].numpy().astype(str)
-    writer = Writer(manifest, model)
+    writer = LSTMModel(manifest, model)
     assert list(served) == list(map(writer.text, writer.search(features, styles)[:, 0]))

@@ -7,9 +7,9 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 
+from mscap_tf.lstm.encoders.encoder import resize_photo
+from mscap_tf.media.photos import read_photo
 from mscap_tf.serving import photos as served
-from mscap_tf.vision.photos import read_photo
-from mscap_tf.vision.resizing import resize_photo
 
 SIDE = 24
 PICTURE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (5, 8, 4), np.uint8)).resize(

@@ -9,13 +9,9 @@ import pytest
 from mscap_tf import Captioner, InputError
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.data.corpus import load_corpus
-from mscap_tf.models.config import ARCHITECTURES
-from mscap_tf.storage import checkpoints, manifest
-from mscap_tf.storage.arrays import named_variables
-from mscap_tf.training.config import METHODS
-from mscap_tf.training.methods import build_phases
-from mscap_tf.workflows.config import TrainConfig
-from mscap_tf.workflows.train import train
+from mscap_tf.lstm.config import ARCHITECTURES, METHODS, TrainConfig
+from mscap_tf.lstm.train import build_phases, train
+from mscap_tf.weights import named_variables
 from tests import tiny
 
 FIXTURES = Path(__file__).with_name("fixtures")

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mscap_tf.data.vocabulary import START, UNKNOWN
+from mscap_tf.decoding.tokens import START, UNKNOWN
 from mscap_tf.layers.highway_cnn import HighwayCNN
 from mscap_tf.layers.noise import Noise
-from mscap_tf.models.base import SoftText
-from mscap_tf.training import wasserstein
-from mscap_tf.training.likelihood import likelihood_loss
-from mscap_tf.training.methods import build_phases
+from mscap_tf.lstm.likelihood import likelihood_loss
+from mscap_tf.lstm.mscap import wasserstein
+from mscap_tf.lstm.mscap.soft_text import SoftText
+from mscap_tf.lstm.train import build_phases
 from tests import oracles, tiny
 
 LOSSES = ("adversarial", "classification", "translation")

@@ -9,16 +9,15 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
 from tensorboard.plugin_util import markdown_to_safe_html
 
-from mscap_tf.decoding.config import DecodingConfig
-from mscap_tf.storage.arrays import read_arrays
-from mscap_tf.storage.manifest import Manifest
-from mscap_tf.support.errors import InputError
+from mscap_tf.arrays import read_arrays
+from mscap_tf.errors import InputError, Interrupted
+from mscap_tf.lstm.config import DecodingConfig
+from mscap_tf.lstm.manifest import Manifest
+from mscap_tf.lstm.train import build_phases
 from mscap_tf.training.board import Board
 from mscap_tf.training.config import RunConfig
 from mscap_tf.training.distribution import Cluster
-from mscap_tf.training.interrupts import Interrupted
 from mscap_tf.training.loop import Trainer
-from mscap_tf.training.methods import build_phases
 from tests import oracles, tiny
 
 

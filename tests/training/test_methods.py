@@ -6,8 +6,8 @@ import pytest
 import tensorflow as tf
 
 from mscap_tf.layers.noise import Noise
-from mscap_tf.pipelines.examples import NO_PHOTO, Examples
-from mscap_tf.training.methods import build_phases
+from mscap_tf.lstm.examples import NO_PHOTO, Examples
+from mscap_tf.lstm.train import build_phases
 from mscap_tf.training.optimizer import Adam
 from tests import oracles, tiny
 

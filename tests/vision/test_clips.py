@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from mscap_tf.support.errors import InputError
-from mscap_tf.vision.clips import FRAMES, read_frames
-from mscap_tf.vision.encoders import load_encoder
-from mscap_tf.vision.extraction import encode_media
+from mscap_tf.errors import InputError
+from mscap_tf.lstm.encoders.encoder import load_encoder
+from mscap_tf.media.clips import FRAMES
+from mscap_tf.media.frames import encode_media, read_frames
 from tests.clips import write_clip
 
 

@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mscap_tf.support.errors import InputError
-from mscap_tf.vision import cache, encoders, extraction
-from mscap_tf.vision.features_files import read_features_files, write_features_file
-from mscap_tf.vision.store import FeatureStore
+from mscap_tf.errors import InputError
+from mscap_tf.lstm.features.files import read_features_files
+from mscap_tf.lstm.features.store import FeatureStore
 
 ROWS = np.arange(6, dtype=np.float32).reshape(3, 2)
 

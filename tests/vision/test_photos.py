@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from mscap_tf.data.media import find_media
-from mscap_tf.support.errors import InputError
-from mscap_tf.vision import photos
-from mscap_tf.vision.encoders import load_encoder
-from mscap_tf.vision.extraction import encode_media
-from mscap_tf.vision.resizing import resize_photo
+from mscap_tf.errors import InputError
+from mscap_tf.lstm.encoders.encoder import load_encoder, resize_photo
+from mscap_tf.media import photos
+from mscap_tf.media.folders import find_media
+from mscap_tf.media.frames import encode_media
 
 COLOURS = np.array([[[200, 30, 30], [30, 200, 30]], [[30, 30, 200], [255, 255, 255]]], np.uint8)
 UPRIGHT = COLOURS.repeat(32, axis=0).repeat(48, axis=1)

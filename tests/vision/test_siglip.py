@@ -13,11 +13,12 @@ from safetensors.numpy import load_file, save_file
 from sklearn.metrics.pairwise import cosine_similarity
 
 from mscap_tf import InputError
-from mscap_tf.data.records import Caption
-from mscap_tf.vision.cache import cached_text_features
-from mscap_tf.vision.encoders import PRETRAINED, load_encoder
-from mscap_tf.vision.extraction import encode_media
-from mscap_tf.workflows.other_scenes import estimate_scenes
+from mscap_tf.data.records import Sentence
+from mscap_tf.lstm.encoders.checkpoints import PRETRAINED
+from mscap_tf.lstm.encoders.encoder import load_encoder
+from mscap_tf.lstm.features.extraction import cached_text_features
+from mscap_tf.lstm.grounded.other_scenes import estimate_scenes
+from mscap_tf.media.frames import encode_media
 from tests import tiny
 
 WIDTH, HEADS, POSITIONS, PIECES = 8, 2, 9, 24
@@ -114,8 +115,8 @@ def test_a_checkpoint_that_lacks_a_tensor_is_named(checkpoint, tmp_path, tensor,
 def test_a_scene_is_estimated_as_the_photos_with_its_captions_are(checkpoint):
     embedded = cached_text_features(checkpoint[0], TEXTS)
     photos = 5 + 3 * embedded / np.linalg.norm(embedded, axis=1, keepdims=True)
-    paired = [Caption(text, photo_id=str(row)) for row, text in enumerate(TEXTS[:3])]
-    unseen = [Caption(text, photo_id="new") for text in ("the sun", "sets")]
+    paired = [Sentence(text, photo_id=str(row)) for row, text in enumerate(TEXTS[:3])]
+    unseen = [Sentence(text, photo_id="new") for text in ("the sun", "sets")]
     scenes = estimate_scenes(unseen, paired, tiny.feature_table(photos[:3]), checkpoint[0])
     np.testing.assert_allclose(scenes["new"], photos[3], atol=1e-3)
 

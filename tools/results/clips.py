@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from mscap_tf.data.records import Caption
-from mscap_tf.support.files import write_text
-from mscap_tf.workflows.caption_files import write_captions
+from mscap_tf.data.records import Sentence
+from mscap_tf.evaluation.caption_files import write_captions
+from mscap_tf.files import write_text
 from results.experiments import CLIPS
 
 _MOST_CLIPS = 5
@@ -29,5 +29,5 @@ def keep_captions(clips: list[Path], models: Mapping[str, Path]) -> None:
 
     for name, folder in models.items():
         found = zip(clips, Captioner.load(folder).caption(clips), strict=True)
-        rows = [Caption(each.text, each.style, clip.name) for clip, own in found for each in own]
+        rows = [Sentence(each.text, each.style, clip.name) for clip, own in found for each in own]
         write_captions(CLIPS / name / "captions.jsonl", rows)

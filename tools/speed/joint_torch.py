@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mscap_tf.data.vocabulary import END, PAD, START, UNKNOWN
-from mscap_tf.decoding.soft_rollout import ENDED
-from mscap_tf.training.config import JointConfig
-from mscap_tf.training.wasserstein import PENALTY_WEIGHT
+from mscap_tf.decoding.tokens import END, PAD, START, UNKNOWN
+from mscap_tf.lstm.mscap.config import JointConfig
+from mscap_tf.lstm.mscap.soft_text import ENDED
+from mscap_tf.lstm.mscap.wasserstein import PENALTY_WEIGHT
 from speed.plain_torch import Decoder, Weights, adam, affine, likelihood, previous_words, update
 
 _WIDTHS = (1, 2, 3, 4)

@@ -12,8 +12,8 @@ import numpy as np
 from PIL import Image
 
 from mscap_tf import Captioner
-from mscap_tf.storage.manifest import SHIPPED_MODEL, read_manifest
-from mscap_tf.vision.encoders import load_encoder
+from mscap_tf.lstm.encoders.encoder import load_encoder
+from mscap_tf.lstm.manifest import read_manifest
 
 Row = dict[str, str | float | None]
 

@@ -11,23 +11,21 @@ import tensorflow as tf
 import torch
 from PIL import Image
 
-from mscap_tf.data.vocabulary import END, PAD
-from mscap_tf.decoding.config import DecodingConfig
-from mscap_tf.decoding.rules import Rules
-from mscap_tf.inference.writer import Writer
+from mscap_tf.decoding.step import Rules
+from mscap_tf.decoding.tokens import END, PAD
 from mscap_tf.layers.noise import Noise
-from mscap_tf.models.config import Blueprint, ModelConfig
-from mscap_tf.models.registry import build_model
-from mscap_tf.pipelines import streams
-from mscap_tf.pipelines.examples import Examples
-from mscap_tf.storage.arrays import named_variables
-from mscap_tf.storage.manifest import Manifest
-from mscap_tf.training.config import JointConfig, MethodConfig
+from mscap_tf.lstm import streams
+from mscap_tf.lstm.config import DecodingConfig, MethodConfig, ModelConfig
+from mscap_tf.lstm.encoders.encoder import load_encoder
+from mscap_tf.lstm.examples import Examples
+from mscap_tf.lstm.manifest import Manifest
+from mscap_tf.lstm.model import LSTMModel, build_network
+from mscap_tf.lstm.mscap.config import JointConfig
+from mscap_tf.lstm.train import build_phases
+from mscap_tf.media.frames import BATCH_SIZE, encode_media
 from mscap_tf.training.loop import step_function
-from mscap_tf.training.methods import Materials, build_phases
 from mscap_tf.training.task import Task
-from mscap_tf.vision.encoders import load_encoder
-from mscap_tf.vision.extraction import BATCH_SIZE, encode_media
+from mscap_tf.weights import named_variables
 from speed import joint_torch, plain_torch, strong_torch, workload
 from speed.timing import Contender, race
 
@@ -45,7 +43,7 @@ def _materials(method: str, examples: Examples, joint: JointConfig) -> Materials
     config = MethodConfig(method, batch_size=batch_size)
     rules = Rules.of(workload.VOCABULARY)
     styles = [str(number) for number in range(blueprint.style_count)]
-    return Materials(build_model(blueprint), blueprint, styles, examples, rules, config, joint)
+    return Materials(build_network(blueprint), blueprint, styles, examples, rules, config, joint)
 
 
 def _our_steps(task: Task, dropout: float) -> Callable[[], int]:
@@ -174,7 +172,7 @@ def beam(examples: Examples, rounds: int) -> Iterator[Row]:
     model.head.bias.assign(tf.one_hot(END, blueprint.vocabulary_size, -1000.0))  # Never end early.
     decoding = DecodingConfig(_BEAM_SIZE, 1.0, _BEAM_STEPS - 1)  # The last step writes the end.
     styles, words = tuple(map(str, range(workload.STYLES))), workload.VOCABULARY.words
-    writer = Writer(
+    writer = LSTMModel(
         Manifest("mscap", blueprint.config, decoding, "", workload.FEATURES, styles, words), model
     )
     features = examples.features.take(np.arange(workload.PHOTOS))

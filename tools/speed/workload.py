@@ -9,11 +9,11 @@ import numpy as np
 from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
 from mscap_tf.data.tokenizer import tokenize
-from mscap_tf.data.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
-from mscap_tf.models.config import Blueprint
-from mscap_tf.models.generator import Generator
-from mscap_tf.pipelines.examples import NO_PHOTO, Batch, Examples
-from mscap_tf.vision.features_files import read_features_files, write_features_file
+from mscap_tf.decoding.tokens import END, PAD, START, UNKNOWN
+from mscap_tf.lstm.examples import NO_PHOTO, Batch, Examples
+from mscap_tf.lstm.features.files import read_features_files
+from mscap_tf.lstm.mscap.generator import Generator
+from mscap_tf.lstm.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary([f"w{number}" for number in range(6000 - 4)])
 STYLES, FEATURES, PHOTOS = 5, 2048, 1000

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mscap_tf.data import limits
 from mscap_tf.data.formats.fields import MEDIA_NAME, Columns
 from mscap_tf.data.text_files import split_lines
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 DELIMITERS = "\t,;|"
 _SAMPLE_LINES = 100

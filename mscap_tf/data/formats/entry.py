@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mscap_tf.data.records import FACTUAL, Caption
+from mscap_tf.data.records import FACTUAL, Sentence
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +25,6 @@ class Entry:
     def file_name(self) -> str:
         return self.photo.rpartition("/")[2]
 
-    def caption(self, photo_id: str | None = None) -> Caption:
+    def caption(self, photo_id: str | None = None) -> Sentence:
         """Returns the record, whose photo is known by its file name unless `photo_id` is given."""
-        return Caption(self.text, self.style, photo_id or self.file_name)
+        return Sentence(self.text, self.style, photo_id or self.file_name)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from mscap_tf.checks import check_style_name
 from mscap_tf.data.formats.entry import Entry
-from mscap_tf.data.media import MEDIA_SUFFIXES
 from mscap_tf.data.records import FACTUAL
-from mscap_tf.data.style_names import check_style_name
 from mscap_tf.data.text_files import tidy
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
+from mscap_tf.media.folders import MEDIA_SUFFIXES
 
 MEDIA_NAME = re.compile(
     rf"(?:{'|'.join(map(re.escape, sorted(MEDIA_SUFFIXES)))})(?:\.\d)?(?:#\d+)?$", re.IGNORECASE

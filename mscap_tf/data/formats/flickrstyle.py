@@ -4,14 +4,14 @@ import pickletools
 import warnings
 from pathlib import Path
 
-from mscap_tf.data.records import Caption
+from mscap_tf.data.records import Sentence
 from mscap_tf.data.text_files import read_bytes, read_lines
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 _LIST_OPCODES = {"PROTO", "FRAME", "MARK", "LIST", "EMPTY_LIST", "APPEND", "APPENDS", "STOP"}
 
 
-def read_flickrstyle(sentences_file: Path, photos_file: Path, style: str) -> list[Caption]:
+def read_flickrstyle(sentences_file: Path, photos_file: Path, style: str) -> list[Sentence]:
     """Pairs line i of the text with entry i of the list."""
     sentences, photos = read_lines(sentences_file), read_pickled_names(photos_file)
     if len(sentences) != len(photos):
@@ -19,7 +19,7 @@ def read_flickrstyle(sentences_file: Path, photos_file: Path, style: str) -> lis
             f"{sentences_file}: has {len(sentences):,} sentences, but {photos_file} lists "
             f"{len(photos):,} photos"
         )
-    return [Caption(text, style, photo) for text, photo in zip(sentences, photos, strict=True)]
+    return [Sentence(text, style, photo) for text, photo in zip(sentences, photos, strict=True)]
 
 
 def read_pickled_names(path: Path) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from mscap_tf.data.formats.entry import Entry
 from mscap_tf.data.formats.fields import MEDIA_NAME, Columns
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 _columns = lru_cache(64)(Columns)
 

@@ -11,7 +11,7 @@ from mscap_tf.data.formats.spreadsheet import is_workbook, read_sheets
 from mscap_tf.data.formats.table import table_entries
 from mscap_tf.data.json_files import parse_json
 from mscap_tf.data.text_files import decode_text, read_bytes
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 _log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mscap_tf.data import limits
 from mscap_tf.data.formats.delimited import Row
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 
 def is_workbook(data: bytes) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from mscap_tf.data.formats.delimited import Row
 from mscap_tf.data.formats.entry import Entry
 from mscap_tf.data.formats.fields import MEDIA_NAME, Columns
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 _log = logging.getLogger(__name__)
 

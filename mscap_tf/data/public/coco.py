@@ -8,7 +8,7 @@ from pathlib import Path
 from mscap_tf.data.formats.entry import Entry
 from mscap_tf.data.formats.registry import read_entries
 from mscap_tf.data.public.store import Archive, Store
-from mscap_tf.data.records import Caption, Split
+from mscap_tf.data.records import Sentence, Split
 
 _HOST = "http://images.cocodataset.org"
 ANNOTATIONS = Archive(f"{_HOST}/annotations/annotations_trainval2017.zip", "coco")
@@ -26,7 +26,7 @@ def photo_id(file_name: str) -> str:
     return _PREFIX_OF_2014.sub("", file_name)
 
 
-def load_captions(store: Store, part: str) -> list[Caption]:
+def load_captions(store: Store, part: str) -> list[Sentence]:
     """Returns the captions of "train2017" or "val2017"."""
     path = store.require(ANNOTATIONS, captions_place(part))
     return [entry.caption() for entry in read_entries(path)]
@@ -53,7 +53,7 @@ def photo_files(store: Store) -> dict[str, Path]:
     return {photo_id(path.name): path for path in paths}
 
 
-def split_of(captions: Iterable[Caption], files: Mapping[str, Path]) -> Split:
+def split_of(captions: Iterable[Sentence], files: Mapping[str, Path]) -> Split:
     """Returns the captions with the photos that they describe."""
     captions = tuple(captions)
     ids = sorted({caption.photo_id for caption in captions if caption.photo_id})

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from mscap_tf.data.public import coco, flickr
 from mscap_tf.data.public.store import Store
-from mscap_tf.data.records import FACTUAL, Caption, Corpus, Split
+from mscap_tf.data.records import FACTUAL, Corpus, Sentence, Split
 
 STYLES = (FACTUAL, *flickr.STYLE_FILES, *coco.SENTIMENTS)
 
@@ -56,7 +56,7 @@ def coco_corpus(store: Store, styles: tuple[str, ...]) -> Corpus:
     )
 
 
-def _other_scenes(store: Store) -> tuple[dict[str, Split], list[Caption]]:
+def _other_scenes(store: Store) -> tuple[dict[str, Split], list[Sentence]]:
     """Returns splits of the COCO photos on disk, and every COCO caption. Downloads nothing."""
     splits, every_caption = {}, []
     for name, part in _OTHER_SCENES.items():
@@ -71,5 +71,5 @@ def _other_scenes(store: Store) -> tuple[dict[str, Split], list[Caption]]:
     return splits, every_caption
 
 
-def _in_styles(split: Split, styles: Collection[str]) -> tuple[Caption, ...]:
+def _in_styles(split: Split, styles: Collection[str]) -> tuple[Sentence, ...]:
     return tuple(caption for caption in split.captions if caption.style in styles)

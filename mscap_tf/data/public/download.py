@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock
 
 from mscap_tf.data import limits
-from mscap_tf.support.errors import InputError
-from mscap_tf.support.progress import progress_bar
+from mscap_tf.errors import InputError
+from mscap_tf.progress import progress_bar
 
 _CHUNK_BYTES = 2**16
 _TIMEOUT_SECONDS = 30

@@ -6,9 +6,9 @@ from pathlib import Path
 from mscap_tf.data.formats.flickrstyle import read_flickrstyle
 from mscap_tf.data.formats.registry import read_entries
 from mscap_tf.data.public.store import Archive, Store
-from mscap_tf.data.records import Caption, Split
+from mscap_tf.data.records import Sentence, Split
 from mscap_tf.data.text_files import read_lines
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 _RELEASE = "https://github.com/jbrownlee/Datasets/releases/download/Flickr8k"
 TEXT = Archive(f"{_RELEASE}/Flickr8k_text.zip", "flickr8k")
@@ -48,13 +48,13 @@ def load_splits(store: Store, styles: Collection[str]) -> dict[str, Split]:
     return {name: _split(names, files, captions) for name, names in lists.items()}
 
 
-def _styled_sentences(store: Store, style: str) -> list[Caption]:
+def _styled_sentences(store: Store, style: str) -> list[Sentence]:
     place = STYLE_FILES[style]
     # The archive has a top folder of its own name.
     sentences = store.require(STYLED, place, f"{STYLED.folder}/{place}")
     return read_flickrstyle(sentences, sentences.with_name("train.p"), style)
 
 
-def _split(names: list[str], files: Mapping[str, Path], captions: Iterable[Caption]) -> Split:
+def _split(names: list[str], files: Mapping[str, Path], captions: Iterable[Sentence]) -> Split:
     photos = {name: files.get(name) for name in names}
     return Split(photos, tuple(caption for caption in captions if caption.photo_id in photos))

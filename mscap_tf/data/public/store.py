@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mscap_tf.data.public.download import download_and_unpack
-from mscap_tf.support.errors import InputError
+from mscap_tf.errors import InputError
 
 
 @dataclass(frozen=True)

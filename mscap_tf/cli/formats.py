@@ -1,0 +1,64 @@
+"""The output formats of `caption`. Each streams, and keeps every name and caption as text."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from mscap_tf.model import Caption
+
+Results = Iterable[tuple[str, Sequence[Caption]]]
+"""Each photo's path with its captions."""
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, which a terminal would obey."""
+    return "".join(ascii(c)[1:-1] if c < " " or "\x7f" <= c <= "\x9f" else c for c in text)
+
+
+def _text(results: Results) -> Iterator[str]:
+    for path, captions in results:
+        width = max((len(each.style) for each in captions), default=0)
+        lines = [path, *(f"  {each.style:<{width}}  {each.text}" for each in captions)]
+        yield "".join(printable(line) + "\n" for line in lines)
+
+
+def _jsonl(results: Results) -> Iterator[str]:
+    for path, captions in results:
+        rows = ({"path": path, "style": each.style, "caption": each.text} for each in captions)
+        yield "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def _csv(results: Results) -> Iterator[str]:
+    yield "path,style,caption\r\n"
+    for path, captions in results:
+        lines = io.StringIO()
+        # A spreadsheet runs a cell that starts like a formula. "./" leaves a path the same path.
+        safe_path = f"./{path}" if path.startswith(_FORMULA_STARTS) else path
+        csv.writer(lines).writerows(
+            (safe_path, each.style, "'" * each.text.startswith(_FORMULA_STARTS) + each.text)
+            for each in captions
+        )
+        yield lines.getvalue()
+
+
+def _html(results: Results) -> Iterator[str]:
+    from mscap_tf.media.thumbnails import thumbnail_address
+    from mscap_tf.pages import render
+
+    photos = (
+        {"name": path, "image": thumbnail_address(Path(path)), "captions": captions}
+        for path, captions in results
+    )
+    return render("gallery.html", photos=photos)
+
+
+FORMATS: Mapping[str, Callable[[Results], Iterator[str]]] = {
+    "text": _text,
+    "jsonl": _jsonl,
+    "csv": _csv,
+    "html": _html,
+}

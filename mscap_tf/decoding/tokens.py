@@ -1,0 +1,3 @@
+"""The ids of the special tokens."""
+
+PAD, START, END, UNKNOWN = range(4)

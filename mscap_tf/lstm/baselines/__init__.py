@@ -1,0 +1,1 @@
+"""The papers' baselines: NIC, fine-tuned copies of it, and multi-task training."""

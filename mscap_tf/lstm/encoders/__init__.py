@@ -1,0 +1,1 @@
+"""Pretrained image encoders, which give one feature vector for a picture."""

@@ -1,0 +1,1 @@
+"""Feature vectors on disk: tables, features files and the cache."""

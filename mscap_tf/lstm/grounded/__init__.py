@@ -1,0 +1,1 @@
+"""The built-in `grounded` model, which reads the photo at every word."""

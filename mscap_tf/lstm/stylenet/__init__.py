@@ -1,0 +1,1 @@
+"""StyleNet (Gan et al. 2017)."""

@@ -1,0 +1,1 @@
+"""Photos and clips, from files to upright pixels. Needs no TensorFlow."""

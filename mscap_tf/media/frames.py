@@ -1,0 +1,80 @@
+"""Photos and clips to a model's encodings, as a stream that reads ahead."""
+
+import collections
+import io
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from mscap_tf.errors import InputError
+from mscap_tf.media.photos import NotAPhoto, Source, read_photo, source_name
+
+BATCH_SIZE = 8
+
+_READ_AHEAD = 2 * BATCH_SIZE
+_READER_THREADS = min(4, os.cpu_count() or 1)
+
+_Prepared = np.ndarray | InputError  # Frames, [N, S, S, 3]; a photo has one.
+
+
+class Encodes(Protocol):
+    """The half of a `Model` that sees pixels."""
+
+    def prepare(self, frames: Iterable[np.ndarray]) -> np.ndarray: ...
+
+    def encode(self, prepared: Sequence[np.ndarray]) -> Sequence[Any]: ...
+
+
+def read_frames(source: Source) -> Iterator[np.ndarray]:
+    """Yields a photo, or a few frames of a clip, one at a time, as uint8 [H, W, 3]."""
+    try:
+        yield read_photo(source)
+    except NotAPhoto as not_a_photo:
+        from mscap_tf.media.clips import read_clip  # FFmpeg is slow to load.
+
+        name = source_name(source)
+        with io.BytesIO(source) if isinstance(source, bytes) else Path(name).open("rb") as file:
+            yield from read_clip(file, name, not_a_photo)
+
+
+def encode_media(model: Encodes, sources: Iterable[Source]) -> Iterator[Any | InputError]:
+    """Yields each source's encoding in order, or the reason why there is none."""
+    batch: list[_Prepared] = []
+    for prepared in _read_ahead(model, sources):
+        batch.append(prepared)
+        if sum(1 if isinstance(each, InputError) else len(each) for each in batch) >= BATCH_SIZE:
+            yield from _encode_batch(model, batch)
+            batch = []
+    yield from _encode_batch(model, batch)
+
+
+def _read_ahead(model: Encodes, sources: Iterable[Source]) -> Iterator[_Prepared]:
+    """Prepares the next sources on other threads while the caller runs the model."""
+
+    def prepare(source: Source) -> _Prepared:
+        try:
+            return model.prepare(read_frames(source))
+        except InputError as error:
+            return error
+
+    pool = ThreadPoolExecutor(_READER_THREADS, thread_name_prefix="read")
+    pending: collections.deque[Future[_Prepared]] = collections.deque()
+    try:
+        for source in sources:
+            pending.append(pool.submit(prepare, source))
+            if len(pending) > _READ_AHEAD:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _encode_batch(model: Encodes, batch: list[_Prepared]) -> Iterator[Any | InputError]:
+    prepared = [each for each in batch if not isinstance(each, InputError)]
+    encodings = iter(model.encode(prepared) if prepared else ())
+    return (each if isinstance(each, InputError) else next(encodings) for each in batch)

@@ -1,0 +1,160 @@
+"""What every model offers: pixels in, strings out. Needs no TensorFlow."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from mscap_tf.checks import check_range
+from mscap_tf.errors import InputError
+
+MAX_STRENGTH = 2
+MAX_CAPTIONS = 32
+MAX_BLOCKED_WORDS = 5000
+MAX_BEAM_SIZE = 64
+MAX_LENGTH_PENALTY = 4
+
+Encoding = Any
+"""What a model keeps of one photo or clip. Only that model looks inside."""
+
+Tensor = Any
+
+
+@dataclass(frozen=True)
+class Caption:
+    """One caption and its style. As a string, it is its text."""
+
+    style: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class SearchOverrides:
+    """Beam search, where not as the model says.
+
+    Attributes:
+        beam_size: How many unfinished captions beam search keeps.
+        length_penalty: 0 favours short captions, and 1 is neutral.
+    """
+
+    beam_size: int | None = None
+    length_penalty: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.beam_size is not None:
+            check_range(self, 1, MAX_BEAM_SIZE, "beam_size")
+        if self.length_penalty is not None:
+            check_range(self, 0, MAX_LENGTH_PENALTY, "length_penalty")
+
+
+@dataclass(frozen=True)
+class Controls:
+    """Which captions to write.
+
+    Attributes:
+        style: The styles, separated by commas. By default, all that the model has.
+        style_strength: From 0, which is factual, to 2.
+        num_captions: How many different captions to write in each style.
+        block_words: Words that no caption may have, nor their plurals, separated by commas.
+        temperature: Above 0, words are sampled at this temperature in place of beam search.
+        seed: Decides what is sampled.
+    """
+
+    style: tuple[str, ...] = ()
+    style_strength: float = 1.0
+    num_captions: int = 1
+    block_words: tuple[str, ...] = ()
+    temperature: float = 0.0
+    seed: int = 0
+    search: SearchOverrides = SearchOverrides()
+
+    def __post_init__(self) -> None:
+        check_range(self, 0, MAX_STRENGTH, "style_strength")
+        check_range(self, 1, MAX_CAPTIONS, "num_captions")
+        if len(self.blocked) > MAX_BLOCKED_WORDS:
+            raise InputError(f"block_words has more than the limit of {MAX_BLOCKED_WORDS:,} words")
+        check_range(self, 0, 10, "temperature")
+
+    @property
+    def blocked(self) -> list[str]:
+        """`block_words`, one word each."""
+        return " ".join(self.block_words).replace(",", " ").split()
+
+
+class ServingGraph(NamedTuple):
+    """A model as functions that TensorFlow can trace, in core ops only.
+
+    Attributes:
+        image_size: The side S of the pictures that `encode` takes.
+        resize: Maps a float32 photo, [H, W, 3] in 0..255, to [S, S, 3].
+        encode: Maps [B, S, S, 3] to the encodings, [B, ...].
+        generate: Maps (encodings, int32 style numbers [B], float32 strength, blocked words [N],
+            int32 count) to strings, [B, count].
+        from_features: `generate` for [B, F] features, if the model has any.
+        feature_size: Their width F.
+    """
+
+    image_size: int
+    resize: Callable[[Tensor], Tensor]
+    encode: Callable[[Tensor], Tensor]
+    generate: Callable[..., Tensor]
+    from_features: Callable[..., Tensor] | None = None
+    feature_size: int = 0
+
+
+class Model(Protocol):
+    """A loaded model of any family. Threads may share one."""
+
+    @property
+    def styles(self) -> tuple[str, ...]: ...
+
+    def prepare(self, frames: Iterable[np.ndarray]) -> np.ndarray:
+        """Resizes one photo's or clip's uint8 frames to [N, S, S, 3]. Runs on reader threads."""
+
+    def encode(self, prepared: Sequence[np.ndarray]) -> Sequence[Encoding]:
+        """Returns one encoding for each of one or more prepared photos or clips."""
+
+    def generate(self, encodings: Sequence[Encoding], controls: Controls) -> list[list[Caption]]:
+        """Returns each encoding's captions, style by style. Any styles in `controls` are known."""
+
+    def save(self, folder: Path) -> None: ...
+
+    def serving_graph(self) -> ServingGraph: ...
+
+
+@runtime_checkable
+class FeatureModel(Protocol):
+    """A model whose encoding is one feature vector, which a file or the cache can supply."""
+
+    def features(
+        self, photos: Mapping[str, Path | None], files: Sequence[str]
+    ) -> Mapping[str, Encoding]:
+        """Returns encodings by photo id, and logs each photo that has none."""
+
+
+@runtime_checkable
+class GatedModel(Protocol):
+    """A model that may know how far each word came from the style, and not from the photo."""
+
+    def word_gates(self, encoding: Encoding, caption: Caption) -> list[tuple[str, float]] | None:
+        """Returns the pieces of the caption's text, each with its gate from 0 to 1."""
+
+
+class AddedStyle(NamedTuple):
+    """The new model, held-out perplexity before and after, and some (factual, styled) captions."""
+
+    model: Model
+    before: float
+    after: float
+    samples: list[tuple[str, str]]
+
+
+def check_styles(wanted: Iterable[str], styles: Sequence[str]) -> None:
+    for style in wanted:
+        if style not in styles:
+            raise InputError(f"unknown style {style!r}: this model has {', '.join(styles)}")

@@ -1,1 +1,0 @@
-"""The networks of both papers and their baselines."""

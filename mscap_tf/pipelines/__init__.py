@@ -1,1 +1,0 @@
-"""Records and features to tf.data batches."""

@@ -1,1 +1,0 @@
-"""The model folder and its versions."""

@@ -1,1 +1,0 @@
-"""What every package needs: user errors, progress bars and safe file writing."""

@@ -1,0 +1,64 @@
+"""A run's resumable state, one file a checkpoint."""
+
+import json
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mscap_tf.arrays import read_arrays, write_arrays
+from mscap_tf.errors import InputError
+from mscap_tf.files import check_version
+from mscap_tf.weights import assign, values_of
+
+_log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+KEPT = 2
+_PROGRESS = "progress.json"
+
+
+class Checkpoints:
+    """Saves and restores `variables`, with a JSON record of how far the run has come."""
+
+    def __init__(self, folder: Path, variables: Mapping[str, Any]) -> None:
+        self._folder = folder
+        self._variables = variables
+
+    def save(self, step: int, progress: Mapping[str, Any]) -> None:
+        record = json.dumps({"format_version": FORMAT_VERSION, **progress}).encode()
+        path = self._folder / f"step-{step:09d}.npz"
+        write_arrays(
+            path, {_PROGRESS: np.frombuffer(record, np.uint8), **values_of(self._variables)}
+        )
+        # Any later file is one that `restore` found damaged.
+        earlier = [other for other in self._newest_first() if other <= path]
+        for other in set(self._newest_first()) - set(earlier[:KEPT]):
+            other.unlink()
+
+    def restore(self) -> dict[str, Any] | None:
+        """Loads the newest checkpoint that is whole. Returns its record, or None if new."""
+        paths = self._newest_first()
+        for path in paths:
+            try:
+                arrays = read_arrays(path)
+            except InputError as error:
+                _log.warning("%s; trying the checkpoint before it", error)
+                continue
+            try:
+                progress = json.loads(arrays.pop(_PROGRESS).tobytes())
+                check_version(progress.pop("format_version"), FORMAT_VERSION, path)
+            except (KeyError, ValueError) as error:
+                raise InputError(f"{path}: is not a checkpoint") from error
+            assign(self._variables, arrays, path)
+            return progress
+        if paths:
+            raise InputError(
+                f"{self._folder}: every checkpoint is damaged: delete it to start over"
+            )
+        return None
+
+    def _newest_first(self) -> list[Path]:
+        return sorted(self._folder.glob("step-*.npz"), reverse=True)

@@ -1,0 +1,63 @@
+"""Keeping a model folder to one run: one process at a time, and one set of flags and data."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from mscap_tf.data.json_files import read_record
+from mscap_tf.errors import InputError
+from mscap_tf.files import PARTIAL_SUFFIX, write_text
+from mscap_tf.model_folder import MANIFEST_FILE
+
+FORMAT_VERSION = 1
+RUN_FILE = "run.json"
+
+
+@contextlib.contextmanager
+def exclusive_use(folder: Path) -> Iterator[None]:
+    """Holds the folder, which the system frees even if the process is killed."""
+    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise InputError(f"{folder}: another run is using this folder") from error
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written: {error.strerror}") from error
+    try:
+        for pattern in (f".*{PARTIAL_SUFFIX}", f"*/.*{PARTIAL_SUFFIX}"):  # left by a killed run
+            for partial in folder.glob(pattern):
+                partial.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def check_same_run(folder: Path, identity: Mapping[str, Any]) -> None:
+    """Refuses a folder that holds another run's work. `identity` may be a part of the whole."""
+    path = folder / RUN_FILE
+    if not (any(folder.glob("checkpoints/*.npz")) and path.exists()):
+        if (folder / MANIFEST_FILE).exists():
+            raise InputError(f"{folder}: already holds a model: choose another model_dir")
+        return
+    recorded = read_record(path, FORMAT_VERSION)
+    # A flag that the record lacks is newer than it.
+    differences = [
+        f"its {name} differ"
+        if name.endswith("(digest)")
+        else f"{name} was {recorded[name]}, not {value}"
+        for name, value in json.loads(json.dumps(identity)).items()
+        if recorded.get(name, value) != value
+    ]
+    if differences:
+        listed = "; ".join(differences).replace(" (digest)", "")
+        raise InputError(f"{folder}: holds a different run: {listed}. Use another model_dir.")
+
+
+def record_run(folder: Path, identity: Mapping[str, Any]) -> None:
+    content = {"format_version": FORMAT_VERSION, **identity}
+    write_text(folder / RUN_FILE, json.dumps(content, indent=1) + "\n")

@@ -1,1 +1,0 @@
-"""Photos and clips to feature vectors: decoding, encoders and the feature cache."""

@@ -1,1 +1,0 @@
-"""Each command's job as a function."""
