@@ -5,15 +5,15 @@ import tempfile
 import numpy as np
 import tensorflow as tf
 
-from mscap_tf.decoding.step import Rules
 from mscap_tf.decoding.tokens import PAD
-from mscap_tf.lstm.config import METHODS, DecodingConfig, MethodConfig, ModelConfig
+from mscap_tf.lstm.config import METHODS, DecodingConfig, MethodConfig, ModelConfig, TrainConfig
 from mscap_tf.lstm.examples import NO_PHOTO, Examples
 from mscap_tf.lstm.features.table import FeatureTable
 from mscap_tf.lstm.grounded.stand_ins import FOLDS, Origins
 from mscap_tf.lstm.manifest import Manifest
 from mscap_tf.lstm.model import build_network
 from mscap_tf.lstm.mscap.config import JointConfig
+from mscap_tf.lstm.train import build_phases
 from mscap_tf.lstm.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary("dog cat runs sits red blue a with love ugly".split())
@@ -21,13 +21,8 @@ STYLE_NAMES = ("factual", "happy", "sad")
 STYLES, FEATURES = 3, 5
 
 
-def blueprint(architecture, **changes):
+def manifest(architecture, **changes):
     config = ModelConfig(word_size=6, style_size=3, units=7, factors=4, **changes)
-    return Blueprint(architecture, config, len(VOCABULARY), STYLES, FEATURES)
-
-
-def manifest(architecture):
-    config = blueprint(architecture).config
     return Manifest(
         architecture, config, DecodingConfig(), "", FEATURES, STYLE_NAMES, VOCABULARY.words
     )
@@ -41,7 +36,7 @@ def randomize(layer, seed=0):
 
 
 def model(architecture, **changes):
-    return randomize(build_network(blueprint(architecture, **changes)))
+    return randomize(build_network(manifest(architecture, **changes)))
 
 
 def feature_table(features):
@@ -79,18 +74,17 @@ def time_major(rows):
     return np.array([row[t] for t in range(max(map(len, rows))) for row in rows if t < len(row)])
 
 
-def materials(method="mscap", joint=None, **changes):
-    settings = {"batch_size": 6, "text_batch_size": 6, "epochs": 1, "dropout": 0.0} | changes
-    return Materials(
-        model(METHODS[method]),
-        blueprint(METHODS[method]),
-        STYLE_NAMES,
-        examples(),
-        Rules.of(VOCABULARY),
-        MethodConfig(method=method, **settings),
-        JointConfig(translator_units=5, rollout_length=6, **joint or {}),
-        origins=Origins(np.arange(60) % FOLDS, np.full(60, NO_PHOTO), np.zeros((0, FEATURES))),
+def training(method="mscap", joint=None, sentences=None, **changes):
+    """Returns a network, and the phases that train it."""
+    settings = {"batch_size": 6, "text_batch_size": 6, "epochs": 1} | changes
+    config = TrainConfig(
+        method=MethodConfig(method=method, **settings),
+        joint=JointConfig(translator_units=5, rollout_length=6, **joint or {}),
     )
+    origins = Origins(np.arange(60) % FOLDS, np.full(60, NO_PHOTO), np.zeros((0, FEATURES)))
+    extra = {"origins": origins} if method == "grounded" else {}
+    network, sizes = model(METHODS[method]), manifest(METHODS[method])
+    return network, build_phases(network, sizes, sentences or examples(), config, **extra)
 
 
 def batches(task, number=0):

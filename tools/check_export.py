@@ -46,7 +46,7 @@ class Options:
 
 def main(arguments: Sequence[str]) -> int:
     options, photos = CommandLine(__doc__, Options).parse(arguments)
-    source, python = find_model(options.model_dir), sys.executable
+    source, python = find_model(options.model_dir).folder, sys.executable
     rows = _lines(
         python, "-m", "mscap_tf.caption", f"--model_dir={source}", "--format=jsonl", *photos
     )

@@ -21,7 +21,7 @@ import numpy as np
 import openpyxl
 from PIL import Image
 
-from mscap_tf.backend import load_tensorflow
+from mscap_tf.arrays import read_arrays
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.data.formats.flickrstyle import read_pickled_names
@@ -57,7 +57,6 @@ class Options:
 
 
 def _samples() -> Iterator[tuple[Callable[[Path], Any], bytes]]:
-    from mscap_tf.arrays import read_arrays
 
     def saved(save: Callable[[io.BytesIO], Any]) -> bytes:
         save(content := io.BytesIO())
@@ -108,7 +107,6 @@ def _damage(data: bytes, chance: random.Random) -> bytes:
 
 def main(arguments: Sequence[str]) -> int:
     options = CommandLine(__doc__, Options).parse_flags(arguments)
-    load_tensorflow()
     logging.getLogger("mscap_tf").setLevel(logging.ERROR)
     chance, tried, refused, failures = random.Random(options.seed), 0, 0, {}
     with tempfile.TemporaryDirectory() as folder:

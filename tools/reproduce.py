@@ -17,6 +17,7 @@ from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.commands.evaluate import ReferenceConfig
 from mscap_tf.errors import InputError
+from mscap_tf.families import BUILT_IN
 from results import clips, paper_pages, shipped, shipped_pages
 from results.experiments import ADDED, CLIPS, EXPERIMENTS, RESULTS, SHIPPED, STYLES, Experiment
 
@@ -65,7 +66,9 @@ def _caption_clips(options: Options) -> None:
     data = (f"--captions={labels}", f"--images={files[0].parent}")
     _mscap("train", options, "--flagfile=video", f"--model_dir={video}", *data)
     load_tensorflow()
-    clips.keep_captions(files, {"stylenet": stylenet, "grounded": SHIPPED_MODEL, "video": video})
+    clips.keep_captions(
+        files, {"stylenet": stylenet, "grounded": BUILT_IN["grounded"], "video": video}
+    )
 
 
 def _score_grounded(name: str, options: Options) -> None:

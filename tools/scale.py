@@ -54,7 +54,7 @@ def main(arguments: Sequence[str]) -> int:
 def _measure(folder: Path, photos: int, steps: int) -> tuple[float, float]:
     random = np.random.default_rng(0)
     ids = [f"{number}.jpg" for number in range(photos)]
-    write_features_file(folder / "features.npz", ids, random.random((photos, 2048), np.float32))
+    np.savez(folder / "features.npz", ids=ids, features=random.random((photos, 2048), np.float32))
     zipf = 1 / np.arange(5, _WORDS + 5)
     words = random.choice(_WORDS, (photos * _CAPTIONS_PER_PHOTO, 18), p=zipf / zipf.sum())
     with (folder / "captions.tsv").open("w") as file:

@@ -1,11 +1,11 @@
 """Usage: python tools/ship.py MODEL_DIR
 
-Makes that model the one inside the package: in float16, and without the paths of its data.
+Makes that model the built-in `grounded`: in float16, and without the paths of its data.
 """
 
+import dataclasses
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,9 @@ import numpy as np
 from mscap_tf.backend import load_tensorflow
 from mscap_tf.cli import runner
 from mscap_tf.errors import InputError
+from mscap_tf.families import BUILT_IN
 from mscap_tf.lstm.manifest import read_manifest
+from mscap_tf.model_folder import write_model_json
 
 MAX_BYTES = 30_000_000
 
@@ -21,18 +23,21 @@ MAX_BYTES = 30_000_000
 def main(arguments: Sequence[str]) -> int:
     if len(arguments) != 1 or arguments[0].startswith("-"):
         raise InputError(str(__doc__).partition("\n")[0])
-    source = Path(arguments[0])
+    source, target = Path(arguments[0]), BUILT_IN["grounded"]
     manifest = read_manifest(source)
     load_tensorflow()
     from mscap_tf.arrays import read_arrays, write_arrays
+    from mscap_tf.lstm.model import WEIGHTS_FILE
 
     weights = read_arrays(source / WEIGHTS_FILE)
     weights = {name: values.astype(np.float16) for name, values in weights.items()}
     if (size := sum(values.nbytes for values in weights.values())) > MAX_BYTES:
         raise InputError(f"{source}: has {size:,} bytes of weights: the limit is {MAX_BYTES:,}")
-    write_arrays(SHIPPED_MODEL / WEIGHTS_FILE, weights)
-    write_manifest(SHIPPED_MODEL, replace(manifest, data={"dataset": manifest.data["dataset"]}))
-    print(f"{SHIPPED_MODEL}: {size / 1e6:.1f} MB")
+    write_arrays(target / WEIGHTS_FILE, weights)
+    write_model_json(
+        target, dataclasses.asdict(manifest) | {"data": {"dataset": manifest.data["dataset"]}}
+    )
+    print(f"{target}: {size / 1e6:.1f} MB")
     return 0
 
 

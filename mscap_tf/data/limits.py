@@ -14,9 +14,3 @@ MAX_ITEMS = 20_000_000
 
 MAX_LINES = 2_000_000
 """COCO's captions, one to a line, take 620,000."""
-
-MAX_ARCHIVE_BYTES = 32 * 2**30
-"""A download, packed or unpacked. COCO's training photos have 19 GB."""
-
-MAX_ARCHIVE_FILES = 500_000
-"""COCO's training photos number 118,287."""

@@ -65,6 +65,7 @@ def _without_list_mark(line: str) -> str:
 
 
 def _sentences(paragraph: str) -> Iterator[str]:
+    """pySBD joins the sentences between two apostrophes, and drops those with some symbols."""
     words = paragraph.split(" ")
     start = 0
     for index, (word, following) in enumerate(itertools.pairwise(words), 1):

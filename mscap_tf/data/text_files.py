@@ -1,21 +1,17 @@
 """Reading text in whatever encoding and line ending it was saved with."""
 
-import codecs
 import logging
 import re
 from pathlib import Path
+
+import charset_normalizer
 
 from mscap_tf.data import limits
 from mscap_tf.errors import InputError
 
 _log = logging.getLogger(__name__)
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16's, which it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _BAD_BYTES = re.compile("[\udc80-\udcff]+")
 # Punctuation typed on a Chinese keyboard, as in FlickrStyle. No Windows-1252 text has these pairs.
 _GBK_PUNCTUATION = re.compile(rb"\xa3[\xa1\xac\xae\xba\xbb\xbf]|\xa1[\xa3\xae-\xb1]")
@@ -44,13 +40,10 @@ def read_text(path: Path) -> str:
 
 def decode_text(data: bytes, path: Path) -> str:
     """Decodes UTF-8, UTF-16, UTF-32 or Windows-1252. `path` is for messages."""
-    if encoding := _wide_encoding(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError as error:
-            raise InputError(f"{path}: is broken {encoding} text at byte {error.start}") from error
-    else:
-        text = data.decode("utf-8", "surrogateescape")
+    guess = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
+    # Its cp1252 would garble a whole UTF-8 file for one stray byte, so those are mended below.
+    encoding = guess.encoding if guess and guess.encoding != "cp1252" else "utf-8"
+    text = data.decode(encoding, "surrogateescape")
     # Files that were joined together have byte order marks inside, and DOS ends a file with 1A.
     text = _unify_line_endings(text).replace("\ufeff", "").rstrip("\x00\x1a")
     if control := _CONTROLS.search(text):
@@ -86,18 +79,6 @@ def read_lines(path: Path, tidied: bool = True) -> list[str]:
 def tidy(text: str) -> str:
     """Returns the text on one line, with single spaces."""
     return " ".join(text.split())
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows as a zero in every other byte.
-    head = data[:4096]
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if abs(even - odd) > len(head) / 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
 
 
 def _unify_line_endings(text: str) -> str:

@@ -8,7 +8,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.rouge.rouge import Rouge
 
 from mscap_tf.evaluation import bootstrap
-from mscap_tf.evaluation.cider import Cider
+from mscap_tf.evaluation.cider import cider
 from mscap_tf.evaluation.java_tools import JavaError, Meteor, ptb_tokenize
 from mscap_tf.evaluation.words import Words, split_words
 
@@ -38,10 +38,6 @@ class Overlap:
             words = split_words(distinct)
         self._words = dict(zip(distinct, words, strict=True))
 
-    def cider_by_photo(self, captions: Captions, references: References) -> dict[str, float]:
-        ours, theirs = self._pair(captions, references)
-        return Cider(theirs).score(ours)
-
     def reference_columns(self, captions: Captions, references: References) -> dict[str, Any]:
         """Returns BLEU, ROUGE-L and CIDEr, or nothing if no photo has references."""
         ours, theirs = self._pair(captions, references)
@@ -51,12 +47,12 @@ class Overlap:
         truths = {id_: [" ".join(words) for words in texts] for id_, texts in theirs.items()}
         bleu, _ = Bleu(4).compute_score(truths, candidates, verbose=0)
         rouge, _ = Rouge().compute_score(truths, candidates)
-        cider = Cider(theirs).score(ours).values()
+        scores = cider(ours, theirs).values()
         return {
             **{f"bleu{order}": 100 * score for order, score in enumerate(bleu, start=1)},
             "rouge_l": 100 * float(rouge),
-            "cider": fmean(cider),
-            "cider_interval": bootstrap.interval(bootstrap.resampled_means(cider)),
+            "cider": fmean(scores),
+            "cider_interval": bootstrap.interval(bootstrap.resampled_means(scores)),
         }
 
     def content_columns(self, captions: Captions, factual: References) -> dict[str, float]:
@@ -66,8 +62,7 @@ class Overlap:
         if len(ours) > 1:
             other = bootstrap.derangement(list(ours))
             variants["content_shuffled"] = {other[id_]: words for id_, words in ours.items()}
-        cider = Cider(theirs)
-        return {name: fmean(cider.score(texts).values()) for name, texts in variants.items()}
+        return {name: fmean(cider(texts, theirs).values()) for name, texts in variants.items()}
 
     def meteor(self, scorer: Meteor, captions: Captions, references: References) -> float | None:
         ours, theirs = self._pair(captions, references)

@@ -8,9 +8,9 @@ from typing import Any
 
 from mscap_tf.data.records import FACTUAL, Sentence, Split
 from mscap_tf.evaluation.alignment import references_by_photo
-from mscap_tf.evaluation.cider import Cider
+from mscap_tf.evaluation.cider import cider
 from mscap_tf.evaluation.tables import metric_tables
-from mscap_tf.evaluation.words import split_words
+from mscap_tf.evaluation.words import split_references, split_words
 from mscap_tf.files import write_text
 from mscap_tf.media.thumbnails import thumbnail_address
 from mscap_tf.pages import render
@@ -19,13 +19,13 @@ from mscap_tf.pages import render
 def write_report(
     path: Path, metrics: Mapping[str, Any], captions: Sequence[Sentence], split: Split
 ) -> None:
-    content = Cider.of_texts(references_by_photo(split, FACTUAL))
+    factual = split_references(references_by_photo(split, FACTUAL))
     rows: dict[str, list[tuple[str, str, float]]] = defaultdict(list)
-    for caption, words in zip(captions, split_words(c.text for c in captions), strict=True):
-        photo = str(caption.photo_id)
-        rows[photo].append(
-            (caption.style, caption.text, content.score({photo: words}).get(photo, 0))
-        )
+    for style in dict.fromkeys(caption.style for caption in captions):
+        texts = {str(each.photo_id): each.text for each in captions if each.style == style}
+        content = cider(dict(zip(texts, split_words(texts.values()), strict=True)), factual)
+        for photo, text in texts.items():
+            rows[photo].append((style, text, content.get(photo, 0)))
     references = defaultdict(list)
     for reference in split.captions:
         references[reference.photo_id].append(reference)

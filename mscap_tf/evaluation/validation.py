@@ -12,9 +12,15 @@ from sklearn.naive_bayes import MultinomialNB
 
 from mscap_tf.data.records import FACTUAL, Corpus, Sentence
 from mscap_tf.evaluation.alignment import captions_by_style, held_out_split, references_by_photo
-from mscap_tf.evaluation.cider import Cider
+from mscap_tf.evaluation.cider import cider
 from mscap_tf.evaluation.repetition import Repetition
-from mscap_tf.evaluation.words import TrainingText, Words, split_words, words_and_pairs
+from mscap_tf.evaluation.words import (
+    TrainingText,
+    Words,
+    split_references,
+    split_words,
+    words_and_pairs,
+)
 
 SPLIT = "val"
 _FALSE_ALARM_PERCENT = 5
@@ -26,10 +32,12 @@ class ValidationScorer:
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
         references = references_by_photo(held_out_split(corpus, SPLIT), FACTUAL)
-        self._content = Cider.of_texts(references)
+        self._references = split_references(references)
         text = TrainingText.of(corpus)
         self._repetition = Repetition(text.by_style[FACTUAL])
-        self._probe = _StyleProbe(text, split_words(t for own in references.values() for t in own))
+        self._probe = _StyleProbe(
+            text, [words for own in self._references.values() for words in own]
+        )
 
     def score(self, captions: Sequence[Sentence]) -> dict[str, float]:
         """Returns `COLUMN/STYLE` for content, style, unique, ending, tic and stutter.
@@ -40,7 +48,7 @@ class ValidationScorer:
         scores: dict[str, float] = {}
         for style, texts in captions_by_style(captions, self._corpus, SPLIT).items():
             sentences = split_words(texts.values())
-            content = self._content.score(dict(zip(texts, sentences, strict=True)))
+            content = cider(dict(zip(texts, sentences, strict=True)), self._references)
             columns = {"content": fmean(content.values()) if content else 0.0}
             if style != FACTUAL:
                 columns["style"] = self._probe.percent_styled(sentences, style)

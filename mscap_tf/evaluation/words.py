@@ -19,6 +19,11 @@ def split_words(texts: Iterable[str]) -> list[Words]:
     ]
 
 
+def split_references(references: Mapping[str, Sequence[str]]) -> dict[str, list[Words]]:
+    words = iter(split_words(text for texts in references.values() for text in texts))
+    return {photo: [next(words) for _ in texts] for photo, texts in references.items()}
+
+
 def _is_punctuation(token: str) -> bool:
     return all(unicodedata.category(character).startswith("P") for character in token)
 

@@ -91,6 +91,7 @@ def _pixels(image: Image.Image) -> np.ndarray:
 
 
 def _orientation(image: Image.Image) -> int:
+    """`ImageOps.exif_transpose` refuses a good photo for any other tag that is malformed."""
     try:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # Broken metadata need not cost a good photo.

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 
 def write_warm_up(
@@ -22,23 +23,8 @@ def write_warm_up(
     (folder / "assets.extra").mkdir()
     with tf.io.TFRecordWriter(str(folder / "assets.extra" / "tf_serving_warmup_requests")) as file:
         for name, function in signatures.items():
-            inputs = {tensor.op.name for tensor in function.inputs} & values.keys()
-            file.write(_prediction_log(name, {key: values[key] for key in sorted(inputs)}))
-
-
-def _prediction_log(signature: str, inputs: Mapping[str, Any]) -> bytes:
-    """Encoded here, as tensorflow-serving-api would tie users to its own TensorFlow version."""
-    request = _field(1, _field(3, signature.encode()))  # model_spec.signature_name
-    for name, value in inputs.items():
-        tensor = tf.make_tensor_proto(value).SerializeToString()
-        request += _field(2, _field(1, name.encode()) + _field(2, tensor))  # an entry of `inputs`
-    return _field(6, _field(1, request))  # predict_log.request
-
-
-def _field(number: int, content: bytes) -> bytes:
-    """A length-delimited protocol buffer field."""
-    length, rest = [], len(content)
-    while rest > 0x7F:
-        length.append(rest & 0x7F | 0x80)
-        rest >>= 7
-    return bytes([number << 3 | 2, *length, rest]) + content
+            log = PredictionLog()
+            log.predict_log.request.model_spec.signature_name = name
+            for key in {tensor.op.name for tensor in function.inputs} & values.keys():
+                log.predict_log.request.inputs[key].CopyFrom(tf.make_tensor_proto(values[key]))
+            file.write(log.SerializeToString(deterministic=True))

@@ -11,6 +11,7 @@ from PIL import Image
 from mscap_tf import Caption, InputError
 from mscap_tf.cli.formats import FORMATS
 from mscap_tf.cli.journal import Journal
+from mscap_tf.media import frames
 from tests.clips import write_clip
 
 
@@ -90,7 +91,7 @@ def test_output_resumes_where_it_stopped_and_never_replaces_a_finished_file(
             f"--output={tmp_path}/{name}.{extension}",
         )
 
-    add, read_frames, read = Journal.add, extraction.read_frames, []
+    add, read_frames, read = Journal.add, frames.read_frames, []
 
     def add_until_the_fifth(journal, path, captions):
         if "test_004" in path:
@@ -101,9 +102,7 @@ def test_output_resumes_where_it_stopped_and_never_replaces_a_finished_file(
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "add", add_until_the_fifth)
         assert caption("resumed").status == 130
-    monkeypatch.setattr(
-        extraction, "read_frames", lambda path: read.append(path) or read_frames(path)
-    )
+    monkeypatch.setattr(frames, "read_frames", lambda path: read.append(path) or read_frames(path))
     assert caption("resumed").status == 0
     assert len(read) == 2
     assert (tmp_path / f"resumed.{extension}").read_bytes() == (

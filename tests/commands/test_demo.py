@@ -7,6 +7,7 @@ from mscap_tf.cli.demo_page import serve
 from mscap_tf.commands.demo import DemoConfig
 from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
+from mscap_tf.families import find_model
 
 
 def test_a_dropped_photo_is_captioned_as_the_controls_say(demo_model, page, tmp_path):
@@ -17,7 +18,7 @@ def test_a_dropped_photo_is_captioned_as_the_controls_say(demo_model, page, tmp_
         texts = [each.text for each in captioner.caption(photo, **controls)]
         expect(page.locator(".caption")).to_have_text(texts, timeout=60_000)
 
-    with serve(DemoConfig(str(demo_model))) as address:
+    with serve(find_model(demo_model).load(), DemoConfig.host, None) as address:
         assert address.startswith("http://127.0.0.1:")
         page.route(
             lambda url: not url.startswith(address),

@@ -7,11 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import tensorflow as tf
-from google.protobuf import empty_pb2, unknown_fields
-from tensorflow.core.framework import tensor_pb2
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from mscap_tf.arrays import read_arrays
-from mscap_tf.commands.export import ExportConfig
+from mscap_tf.families import find_model
 from mscap_tf.lstm.encoders.encoder import load_encoder
 from mscap_tf.media.frames import encode_media
 from mscap_tf.serving.saved_model import export
@@ -33,7 +32,7 @@ def exported(demo_model, tmp_path_factory):
     root = tmp_path_factory.mktemp("export")
     shutil.copytree(demo_model, root / "model")
     (root / "served" / "9").mkdir(parents=True)
-    folder = export(ExportConfig(str(root / "model"), str(root / "served")))
+    folder = export(find_model(root / "model").load(), root / "served")
     shutil.rmtree(root / "model")
     return folder
 
@@ -107,20 +106,11 @@ def test_weights_are_stored_once(exported, demo_model):
 
 
 def test_each_signature_has_a_warm_up_request_that_it_can_run(exported, serve):
-    def fields(content, number):
-        found = unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(content))
-        return [each.data for each in found if each.field_number == number]
-
     names = []
     for log in tf.data.TFRecordDataset(str(exported / "assets.extra/tf_serving_warmup_requests")):
-        [request] = fields(fields(log.numpy(), 6)[0], 1)
-        names.append(fields(fields(request, 1)[0], 3)[0].decode())
-        inputs = {
-            fields(entry, 1)[0].decode(): tf.make_ndarray(
-                tensor_pb2.TensorProto.FromString(fields(entry, 2)[0])
-            )
-            for entry in fields(request, 2)
-        }
+        request = PredictionLog.FromString(log.numpy()).predict_log.request
+        names.append(request.model_spec.signature_name)
+        inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
         assert serve(names[-1], **inputs)["error"] == [""]
     assert names == ["serving_default", "suggest", "all_styles", "from_features"]
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -25,7 +26,7 @@ COLOURS = {"red": (220, 0, 0), "green": (0, 220, 0), "blue": (0, 0, 220)}
 def own_data(tmp_path):
     """Flags for a features file, a table with paired poems, and no photos."""
     names = [f"{n}.jpg" for n in range(12)]
-    write_features_file(tmp_path / "f.npz", names, np.eye(12, dtype=np.float32))
+    np.savez(tmp_path / "f.npz", ids=names, features=np.eye(12, dtype=np.float32))
     rows = [f"{name},{text}" for name in names for text in ("A dog runs,", "O dog of mine,poem")]
     (tmp_path / "c.csv").write_text("\n".join(["image,caption,style", *rows]))
     paths = {"captions": "c.csv", "features": "f.npz", "model_dir": "model"}
@@ -60,6 +61,7 @@ def test_every_experiment_says_what_it_is_and_is_found_by_name(flagfile, tmp_pat
         (["caption", "--model_dir=nowhere", "a.jpg"], "nowhere: is not a model"),
         (["evaluate"], "give either --model_dir or --captions"),
         (["caption", "--format=xml"], "choose from text, jsonl, csv, html"),
+        (["train", "--method=gan"], "method is 'gan': choose from mscap"),
         (["trian"], "unknown command"),
     ],
 )
@@ -100,7 +102,7 @@ def test_a_folder_takes_one_run_with_one_set_of_flags_and_data(command, own_data
         assert "another run is using this folder" in train().err
     with (tmp_path / "c.csv").open("a") as file:
         file.write("".join(f"\n{n}.jpg,A dog," for n in range(12)))
-    write_features_file(tmp_path / "f.npz", [f"{n}.jpg" for n in range(12)], 2 * np.eye(12))
+    np.savez(tmp_path / "f.npz", ids=[f"{n}.jpg" for n in range(12)], features=2 * np.eye(12))
     assert "its training sentences differ; its photo features differ" in train().err
     shutil.rmtree(tmp_path / "model/checkpoints")
     assert "already holds a model" in train().err
@@ -111,8 +113,10 @@ def test_nic_starts_out_expecting_each_word_as_often_as_captions_have_it(
     command, own_data, tmp_path
 ):
     assert command("train", *own_data, "--method=nic", "--learning_rate=0").status == 0
-    manifest, model = load_model(tmp_path / "model")
-    chances = dict(zip(manifest.words, np.exp(model.head.bias.numpy())[4:], strict=True))
+    model = load_model(tmp_path / "model")
+    chances = dict(
+        zip(model.manifest.words, np.exp(model.network.head.bias.numpy())[4:], strict=True)
+    )
     assert chances["runs"] == pytest.approx(1 / 4, rel=0.1)  # "A dog runs", and the end
     assert chances["mine"] < 0.02
 
@@ -125,9 +129,9 @@ def test_a_run_starts_from_another_models_weights_and_words(command, own_data, t
     assert "its encoder is resnet50" in command("train", *onward, "--encoder=pixels").err
     shutil.rmtree(tmp_path / "tuned")
     assert command("train", *onward, "--method=nic_ft", "--epochs=0").status == 0
-    (before, nic), (after, tuned) = (load_model(tmp_path / name) for name in ("model", "tuned"))
-    assert after.words == before.words
-    factual, poem = tuned.members
+    before, after = (load_model(tmp_path / name) for name in ("model", "tuned"))
+    assert after.manifest.words == before.manifest.words
+    nic, (factual, poem) = before.network, after.network.members
     np.testing.assert_array_equal(factual.words, nic.words)
     assert np.any(poem.words.numpy() != nic.words.numpy())
 
@@ -151,3 +155,13 @@ def test_clips_with_msvd_captions_teach_a_model_what_they_show(command, tmp_path
     assert [str(caption) for [caption] in captions] == [
         f"The screen is {name}." for name in COLOURS
     ]
+
+
+def test_help_shows_the_main_flags_and_helpfull_the_rest(command, capfd):
+    shown = {}
+    for flag in ("--help", "--helpfull"):
+        with pytest.raises(SystemExit):
+            command("train", flag)
+        shown[flag] = set(re.findall(r"^  --(\w+)", capfd.readouterr().out, re.MULTILINE))
+    assert shown["--help"] == TrainConfig.MAIN_FLAGS
+    assert shown["--helpfull"] > {"gumbel_scale", *shown["--help"]}

@@ -18,14 +18,12 @@ import resource, sys
 from pathlib import Path
 from mscap_tf import InputError
 from mscap_tf.data.formats.registry import read_entries
-from mscap_tf.data.public.download import unpack
 from mscap_tf.lstm.features.files import read_features_files
 from mscap_tf.media.photos import read_photo
 
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 readers = {
     ".png": read_photo,
-    ".zip": lambda path: unpack(path, path.parent),
     ".npz": lambda path: read_features_files([path]),
 }
 for path in map(Path, sys.argv[1:]):
@@ -65,7 +63,6 @@ def test_what_is_past_a_limit_is_refused_under_a_memory_cap(tmp_path):
     for name, content in contents.items():
         (tmp_path / name).write_bytes(content)
     os.truncate(tmp_path / "size.csv", 4 * 2**30)
-    zip_claiming(tmp_path / "bomb.zip", 2**40)
     zip_claiming(tmp_path / "bomb.xlsx", 2**40)
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(

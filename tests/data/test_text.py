@@ -10,9 +10,9 @@ from mscap_tf.data.formats.flickrstyle import read_pickled_names
 from mscap_tf.data.style_text import read_style_text
 from mscap_tf.data.text_files import read_lines
 from mscap_tf.data.tokenizer import tokenize
-from mscap_tf.decoding.tokens import END, PAD, UNKNOWN
+from mscap_tf.decoding.tokens import UNKNOWN
 from mscap_tf.errors import InputError
-from mscap_tf.lstm.vocabulary import Vocabulary
+from mscap_tf.lstm.vocabulary import Vocabulary, pieces
 
 SENTENCES = [
     "The rain came down on the city like it had a grudge against every last one of us.",
@@ -76,7 +76,7 @@ def test_stray_bytes_are_reported_and_join_no_words(tmp_path, caplog):
 )
 def test_text_becomes_tokens_and_is_written_back_as_people_write(text, tokens, written):
     assert tokenize([text]) == [tokens.split()]
-    assert detokenize(tokens.split()) == written
+    assert "".join(pieces(tokens.split())) == written
 
 
 @given(st.lists(st.text(), max_size=5))
@@ -93,7 +93,7 @@ def test_any_text_gives_one_row_of_tokens_without_spaces(texts):
 )
 def test_writing_tokens_out_and_reading_them_again_changes_nothing(words):
     [tokens] = tokenize([" ".join(words)])
-    assert tokenize([detokenize(tokens)]) == [tokens]
+    assert tokenize(["".join(pieces(tokens))]) == [tokens]
 
 
 def test_vocabulary_rules():
@@ -101,7 +101,6 @@ def test_vocabulary_rules():
     vocabulary = Vocabulary.build(factual, styled, min_count=2)
     assert vocabulary.words == ("a", "dog")
     assert vocabulary.encode(["dog", "<end>"]) == [5, UNKNOWN]
-    assert vocabulary.decode([4, PAD, 5, END, 4]) == ["a", "dog"]
     assert Vocabulary.build(factual, styled, 3, keep_styled_words=True).words == (
         "a",
         "dog",

@@ -11,9 +11,8 @@ from scipy.special import log_softmax
 
 from mscap_tf.decoding.beam_search import beam_search
 from mscap_tf.decoding.sampling import sample
-from mscap_tf.decoding.step import Rules
 from mscap_tf.decoding.tokens import END, PAD, START, UNKNOWN
-from mscap_tf.lstm.config import DecodingConfig
+from mscap_tf.lstm.constraints import TokenRules
 from mscap_tf.lstm.guidance import unguided
 from mscap_tf.lstm.model import LSTMModel
 from mscap_tf.lstm.mscap.soft_text import soft_rollout
@@ -37,11 +36,11 @@ def toy_tables(seed, rows=1):
 
 
 @functools.cache
-def searcher(config):
+def searcher(*settings):
     @tf.function(input_signature=[tf.TensorSpec([None, SIZE, SIZE, SIZE])])
     def search(tables):
         state = (tables, tf.fill(tf.shape(tables)[:1], START))
-        return beam_search(unguided(toy_step), state, Rules.of(VOCABULARY), config)
+        return beam_search(unguided(toy_step), state, TokenRules.of(VOCABULARY), *settings)
 
     return search
 
@@ -67,14 +66,14 @@ def test_a_wide_beam_equals_exhaustive_search(seed, penalty):
         c: log_probability(tables[0], c) / (len(c) + 1) ** penalty for c in allowed_captions(4)
     }
     best = max(scores, key=scores.get)
-    found = searcher(DecodingConfig(64, penalty, 4))(tables)
-    assert unpadded(found.words[0, 0]) == best
-    np.testing.assert_allclose(found.scores[0, 0], scores[best], rtol=1e-4)
+    found = searcher(64, penalty, 4)(tables)
+    assert unpadded(found.words[0]) == best
+    np.testing.assert_allclose(found.scores[0], scores[best], rtol=1e-4)
 
 
 @given(seed=st.integers(0, 10**6), beam=st.sampled_from([1, 3]))
 def test_a_batch_equals_one_at_a_time(seed, beam):
-    tables, search = toy_tables(seed, rows=5), searcher(DecodingConfig(beam, 0.7, 9))
+    tables, search = toy_tables(seed, rows=5), searcher(beam, 0.7, 9)
     np.testing.assert_array_equal(search(tables).words, [search(t[None]).words[0] for t in tables])
 
 
@@ -83,14 +82,16 @@ def test_a_batch_equals_one_at_a_time(seed, beam):
 def test_there_is_always_a_whole_caption_whatever_the_model_wants(favourite, beam):
     tables = toy_tables(0, rows=8)
     tables[..., favourite] += 50
-    for row in searcher(DecodingConfig(beam, 0.7, 9))(tables).words[:, 0]:
+    for row in searcher(beam, 0.7, 9)(tables).words:
         assert set(unpadded(row)) <= set(WORDS)
         assert unpadded(row)[-1] in (DOG, RUNS)
 
 
 def draw(tables, seeds, temperature, limit):
     state = (tf.constant(tables), tf.fill([len(tables)], START))
-    rows = sample(toy_step, state, Rules.of(VOCABULARY), tf.constant(seeds), temperature, limit)
+    rows = sample(
+        toy_step, state, TokenRules.of(VOCABULARY), tf.constant(seeds), temperature, limit
+    )
     return list(map(unpadded, rows))
 
 
@@ -132,7 +133,7 @@ def test_soft_words_are_expected_embeddings_masked_by_not_having_ended(temperatu
 
 
 def test_photos_that_share_their_strongest_feature_do_not_share_their_draws():
-    writer = LSTMModel(tiny.manifest("nic"), tiny.model("nic"))
+    model = LSTMModel(tiny.manifest("nic"), tiny.model("nic"))
     twins = np.array([[9, 1e-6, 0, 0, 0], [9, 0, 1e-6, 0, 0]], np.float32)
-    first, second = writer.write(twins, Controls(temperature=1, num_captions=4))
-    assert np.any(first != second)
+    first, second = model.generate(twins, Controls(temperature=1, num_captions=4))
+    assert first != second

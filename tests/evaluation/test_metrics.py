@@ -5,12 +5,11 @@ import shutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pycocoevalcap.cider.cider import Cider as TheirCider
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 from scipy import stats
 
 from mscap_tf.evaluation import bootstrap
-from mscap_tf.evaluation.cider import Cider
+from mscap_tf.evaluation.cider import cider
 from mscap_tf.evaluation.java_tools import Meteor, ptb_tokenize
 from mscap_tf.evaluation.repetition import Repetition, stutters
 from mscap_tf.evaluation.trigram import END, START, TrigramModel
@@ -19,18 +18,10 @@ needs_java = pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
 sentences = st.lists(st.sampled_from("abcde"), min_size=1, max_size=9).map(tuple)
 
 
-@given(
-    st.lists(
-        st.tuples(sentences, st.lists(sentences, min_size=1, max_size=3)), min_size=2, max_size=6
-    )
-)
-def test_cider_equals_pycocoevalcaps_times_100(photos):
-    captions, references = (dict(enumerate(column)) for column in zip(*photos, strict=True))
-    _, expected = TheirCider().compute_score(
-        {photo: list(map(" ".join, texts)) for photo, texts in references.items()},
-        {photo: [" ".join(words)] for photo, words in captions.items()},
-    )
-    assert list(Cider(references).score(captions).values()) == pytest.approx(100 * expected)
+def test_cider_is_out_of_1000_and_weighs_words_over_photos_that_have_no_caption_too():
+    references = {"a": [tuple("abcd")], "b": [tuple("efgh")]}
+    assert cider({"a": tuple("abcd"), "z": ("a",)}, references) == pytest.approx({"a": 1000})
+    assert cider({"a": ("a",)}, {"a": [()]}) == {"a": 0}
 
 
 @needs_java

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from mscap_tf.decoding.tokens import PAD
 from mscap_tf.lstm.config import ARCHITECTURES, DecodingConfig
 from mscap_tf.lstm.generation import DecodingGraph
 from mscap_tf.lstm.model import LSTMModel
+from mscap_tf.lstm.vocabulary import pieces
 from tests import tiny
 
 
@@ -12,18 +14,19 @@ from tests import tiny
 def test_every_kind_of_model_saves_and_gives_the_same_text(architecture, tmp_path):
     model, manifest = tiny.model(architecture), tiny.manifest(architecture)
     features, styles = tiny.examples().features.take(np.arange(6)), np.arange(6, dtype=np.int32) % 3
-    composer = DecodingGraph(model, manifest, DecodingConfig())
+    graph = DecodingGraph(model, manifest, DecodingConfig())
 
     @tf.function(
         input_signature=[tf.TensorSpec([None, 5]), tf.TensorSpec([None], tf.int32)], autograph=False
     )
     def write(features, styles):
-        return composer.text(composer.suggest(features, styles, 1.0, tf.constant([], tf.string), 1))
+        return graph.text(graph.suggest(features, styles, 1.0, tf.constant([], tf.string), 1))
 
     module = tf.Module()
     module.write, module.weights = write, list(write.get_concrete_function().variables)
     tf.saved_model.save(module, str(tmp_path))
     loaded = tf.saved_model.load(tmp_path)
     served = loaded.write(features, styles)[:, 0].numpy().astype(str)
-    writer = LSTMModel(manifest, model)
-    assert list(served) == list(map(writer.text, writer.search(features, styles)[:, 0]))
+    words = LSTMModel(manifest, model).search(features, styles)[:, 0]
+    tokens = ([tiny.VOCABULARY.tokens[word] for word in row if word != PAD] for row in words)
+    assert list(served) == ["".join(pieces(own)) for own in tokens]

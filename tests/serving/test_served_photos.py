@@ -1,6 +1,7 @@
 """The graph's reading of photos, against Pillow's."""
 
 import io
+from functools import partial
 
 import numpy as np
 import pytest
@@ -19,8 +20,11 @@ PICTURE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (5, 8, 4), n
 
 @pytest.fixture(scope="module")
 def read():
+    resize = partial(resize_photo, size=SIDE)
     spec = [tf.TensorSpec([], tf.string)]
-    return tf.function(lambda content: served.read_photo(content, SIDE), spec, autograph=False)
+    return tf.function(
+        lambda content: served.read_photo(content, SIDE, resize), spec, autograph=False
+    )
 
 
 def saved(kind, mode="RGB", size=None, **options):

@@ -6,16 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from mscap_tf import Captioner, InputError
+from mscap_tf import Captioner, InputError, model_folder
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.data.corpus import load_corpus
 from mscap_tf.lstm.config import ARCHITECTURES, METHODS, TrainConfig
-from mscap_tf.lstm.train import build_phases, train
+from mscap_tf.lstm.train import train
+from mscap_tf.training.checkpoints import Checkpoints
 from mscap_tf.weights import named_variables
 from tests import tiny
 
 FIXTURES = Path(__file__).with_name("fixtures")
-VERSIONS = [FIXTURES / f"v{version}" for version in range(1, manifest.FORMAT_VERSION + 1)]
+VERSIONS = [FIXTURES / f"v{version}" for version in range(1, model_folder.FORMAT_VERSION + 1)]
 each_version = pytest.mark.parametrize("fixture", VERSIONS, ids=lambda path: path.name)
 
 
@@ -34,7 +35,7 @@ def stored_names():
     """The name and shape of all that each architecture and method keeps in a file."""
     named = {name: named_variables(tiny.model(name)) for name in ARCHITECTURES}
     for method in METHODS:
-        for phase in build_phases(tiny.materials(method)):
+        for phase in tiny.training(method)[1]:
             named |= {f"{method} {task.name}": task.state for task, _ in phase.turns}
     return {
         key: " ".join(f"{n}{list(v.shape)}" for n, v in sorted(own.items()))
@@ -91,7 +92,7 @@ def test_a_newer_or_damaged_model_is_refused_by_name(tmp_path, file, old, new, m
 
 
 def test_a_newer_checkpoint_is_refused_and_kept(tmp_path):
-    checkpoints.Checkpoints(tmp_path, {}).save(3, {"format_version": 7})
+    Checkpoints(tmp_path, {}).save(3, {"format_version": 7})
     with pytest.raises(InputError, match=r"step-000000003\.npz: has format version 7"):
-        checkpoints.Checkpoints(tmp_path, {}).restore()
+        Checkpoints(tmp_path, {}).restore()
     assert len(list(tmp_path.iterdir())) == 1

@@ -11,36 +11,24 @@ from tensorboard.plugin_util import markdown_to_safe_html
 
 from mscap_tf.arrays import read_arrays
 from mscap_tf.errors import InputError, Interrupted
-from mscap_tf.lstm.config import DecodingConfig
-from mscap_tf.lstm.manifest import Manifest
-from mscap_tf.lstm.train import build_phases
+from mscap_tf.lstm.config import METHODS
+from mscap_tf.lstm.model import LSTMModel
 from mscap_tf.training.board import Board
 from mscap_tf.training.config import RunConfig
 from mscap_tf.training.distribution import Cluster
 from mscap_tf.training.loop import Trainer
+from mscap_tf.weights import named_variables
 from tests import oracles, tiny
 
 
 def trainer_for(folder, method="stylenet", joint=None, **changes):
     """StyleNet has 24 steps here, in turns of 4."""
     tf.keras.utils.set_random_seed(0)
-    materials = tiny.materials(method, joint, **{"epochs": 2, "dropout": 0.3} | changes)
-    sizes = materials.blueprint
-    manifest = Manifest(
-        sizes.architecture,
-        sizes.config,
-        DecodingConfig(),
-        "pixels",
-        5,
-        ("factual", "a", "b"),
-        tiny.VOCABULARY.words,
-    )
+    network, phases = tiny.training(method, joint, **{"epochs": 2} | changes)
+    save = LSTMModel(tiny.manifest(METHODS[method]), network).save
     run = RunConfig(model_dir=str(folder), checkpoint_seconds=0)
     cluster = Cluster(tf.distribute.get_strategy())
-    phases = build_phases(materials)
-    return Trainer(
-        materials.model, manifest, phases, materials.config, run, cluster
-    ), materials.model
+    return Trainer(named_variables(network), save, phases, run, cluster, 0, dropout=0.3), network
 
 
 def latest_is_best(phase, step, board):

@@ -14,6 +14,7 @@ from mscap_tf.commands.add_style import AddStyleConfig
 from mscap_tf.commands.evaluate import EvaluateConfig, ReferenceConfig
 from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
+from mscap_tf.families import BUILT_IN
 from mscap_tf.files import write_text
 from results.experiments import ADDED, ROOT, SHIPPED, STYLES
 
@@ -22,7 +23,7 @@ _SENTENCES = 1000
 
 
 def score_shipped(data: ReferenceConfig) -> None:
-    config = EvaluateConfig(str(SHIPPED_MODEL), reference=data)
+    config = EvaluateConfig(str(BUILT_IN["grounded"]), reference=data)
     _keep(config, SHIPPED)
     _keep(replace(config, split="other_test", quick=True), SHIPPED / "other_scenes")
     curve = {}
@@ -41,7 +42,7 @@ def score_added(data: ReferenceConfig, without_humorous: Path) -> None:
         _add_and_score(without_humorous, corpus, replace(data, styles=STYLES), scratch)
         noir = ROOT / "examples" / "noir.txt"
         _add_and_score(
-            SHIPPED_MODEL,
+            BUILT_IN["grounded"],
             noir,
             replace(data, styles=("noir",), style_text=(f"noir={noir}",)),
             scratch,

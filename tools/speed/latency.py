@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from mscap_tf import Captioner
+from mscap_tf.families import BUILT_IN
 from mscap_tf.lstm.encoders.encoder import load_encoder
 from mscap_tf.lstm.manifest import read_manifest
 
@@ -20,7 +21,10 @@ Row = dict[str, str | float | None]
 
 def one_photo(photo: str, rounds: int) -> Iterator[Row]:
     """With the shipped model. The baseline is its encoder alone, on a tensor in memory."""
-    captioner, encoder = Captioner.load(), load_encoder(read_manifest(SHIPPED_MODEL).encoder)
+    captioner, encoder = (
+        Captioner.load("grounded"),
+        load_encoder(read_manifest(BUILT_IN["grounded"]).encoder),
+    )
     pixels = np.full((1, encoder.image_size, encoder.image_size, 3), 128, np.float32)
     with tempfile.TemporaryDirectory() as folder:
         path = photo or _generated(Path(folder, "photo.jpg"))
@@ -30,7 +34,7 @@ def one_photo(photo: str, rounds: int) -> Iterator[Row]:
         ]
         ours, alone = map(median, zip(*turns[1:], strict=True))
         yield _row("one_photo", ours, alone)
-        command = [sys.executable, "-m", "mscap_tf.caption", path]
+        command = [sys.executable, "-m", "mscap_tf.caption", "--model_dir=grounded", path]
         starts = [
             _seconds(lambda: subprocess.run(command, check=True, capture_output=True))
             for _ in range(min(rounds, 3))

@@ -1,5 +1,7 @@
 """Each benchmark task: the contenders, a check that they agree, and the rows of results."""
 
+import copy
+import functools
 import itertools
 import tempfile
 from collections.abc import Callable, Iterator
@@ -11,11 +13,10 @@ import tensorflow as tf
 import torch
 from PIL import Image
 
-from mscap_tf.decoding.step import Rules
 from mscap_tf.decoding.tokens import END, PAD
 from mscap_tf.layers.noise import Noise
 from mscap_tf.lstm import streams
-from mscap_tf.lstm.config import DecodingConfig, MethodConfig, ModelConfig
+from mscap_tf.lstm.config import DecodingConfig, MethodConfig, ModelConfig, TrainConfig
 from mscap_tf.lstm.encoders.encoder import load_encoder
 from mscap_tf.lstm.examples import Examples
 from mscap_tf.lstm.manifest import Manifest
@@ -34,22 +35,26 @@ Row = dict[str, Any]
 _BEAM_SIZE, _BEAM_STEPS = 3, 15
 
 
-def _materials(method: str, examples: Examples, joint: JointConfig) -> Materials:
+def _network(method: str) -> tuple[Any, Manifest]:
     """At the papers' sizes."""
-    sizes, batch_size = (ModelConfig(), 80) if method == "mscap" else (ModelConfig(300), 64)
-    blueprint = Blueprint(
-        method, sizes, len(workload.VOCABULARY), workload.STYLES, workload.FEATURES
-    )
-    config = MethodConfig(method, batch_size=batch_size)
-    rules = Rules.of(workload.VOCABULARY)
-    styles = [str(number) for number in range(blueprint.style_count)]
-    return Materials(build_network(blueprint), blueprint, styles, examples, rules, config, joint)
+    sizes = ModelConfig() if method == "mscap" else ModelConfig(300)
+    styles, words = tuple(map(str, range(workload.STYLES))), workload.VOCABULARY.words
+    decoding = DecodingConfig(_BEAM_SIZE, 1.0, _BEAM_STEPS - 1)  # The last step writes the end.
+    manifest = Manifest(method, sizes, decoding, "", workload.FEATURES, styles, words)
+    return build_network(manifest), manifest
+
+
+def _unbucketed(stream: streams.Stream) -> streams.Stream:
+    """The same sentences in randomly drawn batches, as plain code has them."""
+    other = copy.copy(stream)
+    other._bucket, other._pool = False, functools.lru_cache(2)(other._draw_pool)
+    return other
 
 
 def _our_steps(task: Task, dropout: float) -> Callable[[], int]:
     """Returns a function that takes the loop's own next step, input pipeline included."""
     step = tf.function(step_function(task, tf.distribute.get_strategy(), dropout), autograph=False)
-    batches = iter(streams.dataset(task.streams, range(10**6), tf.distribute.InputContext()))
+    batches = iter(task.dataset(range(10**6), tf.distribute.InputContext()))
     numbers = itertools.count()
 
     def take() -> int:
@@ -76,31 +81,30 @@ def _row(task: str, unit: str, rates: dict[str, dict[str, float]], baseline: str
 
 
 def likelihood(name: str, method: str, examples: Examples, rounds: int) -> Iterator[Row]:
-    materials = _materials(method, examples, JointConfig(joint_steps=0))
-    task = build_phases(materials)[0].turns[0][0]
-    [stream], dropout = task.streams.values(), materials.config.dropout
+    network, manifest = _network(method)
+    settings = MethodConfig(method, batch_size=80 if method == "mscap" else 64)
+    config = TrainConfig(method=settings, joint=JointConfig(joint_steps=0))
+    task: Any = build_phases(network, manifest, examples, config)[0].turns[0][0]
+    [stream], dropout = task.streams.values(), settings.dropout
     plain, strong = (getattr(each, f"{method}_logits") for each in (plain_torch, strong_torch))
 
-    batch = stream.unbucketed().batch(0)
-    ours = materials.model.teacher_force(tf.nest.map_structure(tf.constant, batch), Noise()).logits
+    batch = _unbucketed(stream).batch(0)
+    ours = network.teacher_force(tf.nest.map_structure(tf.constant, batch), Noise()).logits
     with torch.no_grad():
-        weights = plain_torch.parameters(named_variables(materials.model))
+        weights = plain_torch.parameters(named_variables(network))
         theirs = plain(weights, plain_torch.tensors(batch), 0.0)[batch.words.T.ravel() != PAD]
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
     def contender(take: Callable[[], int], source: streams.Stream, steps: int) -> Contender:
         # Counting is kept out of the timing.
         batches = map(source.batch, range(steps * (1 + rounds)))
-        work = [
-            (np.count_nonzero(b.words), workload.useful_flops(materials.blueprint, b))
-            for b in batches
-        ]
+        work = [(np.count_nonzero(b.words), workload.useful_flops(manifest, b)) for b in batches]
         return lambda: dict(
             zip(("words", "flops"), np.sum([work[take()] for _ in range(steps)], 0), strict=True)
         )
 
     def torch_steps(logits: plain_torch.Logits, source: streams.Stream, **options: bool) -> Any:
-        weights = plain_torch.parameters(named_variables(materials.model))
+        weights = plain_torch.parameters(named_variables(network))
         adam, numbers = plain_torch.adam(weights, 5e-4, **options), itertools.count()
 
         def take() -> int:
@@ -113,7 +117,7 @@ def likelihood(name: str, method: str, examples: Examples, rounds: int) -> Itera
         return take
 
     contenders = {
-        "plain": contender(torch_steps(plain, stream.unbucketed()), stream.unbucketed(), 2),
+        "plain": contender(torch_steps(plain, _unbucketed(stream)), _unbucketed(stream), 2),
         "ours": contender(_our_steps(task, dropout), stream, 8),
         "strong": contender(torch_steps(strong, stream, fused=True), stream, 8),
     }
@@ -125,15 +129,15 @@ def likelihood(name: str, method: str, examples: Examples, rounds: int) -> Itera
 def joint_step(examples: Examples, rounds: int) -> Iterator[Row]:
     # The generator stays still, so that its captions keep their lengths. The work is the same.
     config = JointConfig(joint_learning_rate=0)
-    materials = _materials("mscap", examples, config)
-    workload.wire_clock(materials.model)
-    task: Any = build_phases(materials)[-1].turns[0][0]
+    network, manifest = _network("mscap")
+    workload.wire_clock(network)
+    task: Any = build_phases(network, manifest, examples, TrainConfig(joint=config))[-1].turns[0][0]
     names = ("generator", "critic", "classifier", "translator")
     networks = {
         n: plain_torch.parameters(named_variables(getattr(task.networks, n))) for n in names
     }
     baseline = joint_torch.JointStep(networks, config)
-    unbucketed = {name: stream.unbucketed() for name, stream in task.streams.items()}
+    unbucketed = {name: _unbucketed(stream) for name, stream in task.streams.items()}
 
     batch = unbucketed["pairs"].batch(0)
     pairs = tf.nest.map_structure(tf.constant, batch)
@@ -167,21 +171,16 @@ def joint_step(examples: Examples, rounds: int) -> Iterator[Row]:
 
 
 def beam(examples: Examples, rounds: int) -> Iterator[Row]:
-    materials = _materials("mscap", examples, JointConfig())
-    model, blueprint = materials.model, materials.blueprint
-    model.head.bias.assign(tf.one_hot(END, blueprint.vocabulary_size, -1000.0))  # Never end early.
-    decoding = DecodingConfig(_BEAM_SIZE, 1.0, _BEAM_STEPS - 1)  # The last step writes the end.
-    styles, words = tuple(map(str, range(workload.STYLES))), workload.VOCABULARY.words
-    writer = LSTMModel(
-        Manifest("mscap", blueprint.config, decoding, "", workload.FEATURES, styles, words), model
-    )
+    network, manifest = _network("mscap")
+    network.head.bias.assign(tf.one_hot(END, manifest.vocabulary_size, -1000.0))  # Never end early.
+    model = LSTMModel(manifest, network)
     features = examples.features.take(np.arange(workload.PHOTOS))
-    weights = plain_torch.parameters(named_variables(model))
+    weights = plain_torch.parameters(named_variables(network))
 
     def ours() -> dict[str, float]:
-        found = writer.search(features, np.zeros(len(features)))
+        found = model.search(features, np.zeros(len(features)))
         assert np.all(found != PAD), "a caption ended early, so its work would be overcounted"
-        flops = workload.useful_search_flops(blueprint, len(features), _BEAM_SIZE, _BEAM_STEPS)
+        flops = workload.useful_search_flops(manifest, len(features), _BEAM_SIZE, _BEAM_STEPS)
         return {"captions": len(features), "flops": flops}
 
     def theirs() -> dict[str, float]:

@@ -12,6 +12,7 @@ from mscap_tf.data.tokenizer import tokenize
 from mscap_tf.decoding.tokens import END, PAD, START, UNKNOWN
 from mscap_tf.lstm.examples import NO_PHOTO, Batch, Examples
 from mscap_tf.lstm.features.files import read_features_files
+from mscap_tf.lstm.manifest import Manifest
 from mscap_tf.lstm.mscap.generator import Generator
 from mscap_tf.lstm.vocabulary import Vocabulary
 
@@ -28,7 +29,7 @@ def examples(data_dir: str) -> Examples:
     features = random.normal(size=(PHOTOS, FEATURES)).astype(np.float32)
     features[:, 0] = random.choice([len(each) for each in sentences], PHOTOS)  # See `wire_clock`.
     with tempfile.TemporaryDirectory() as folder:
-        write_features_file(Path(folder, "f.npz"), list(map(str, range(PHOTOS))), features)
+        np.savez(Path(folder, "f.npz"), ids=list(map(str, range(PHOTOS))), features=features)
         table = read_features_files([Path(folder, "f.npz")])
     photos = [NO_PHOTO if style else int(random.integers(PHOTOS)) for style in styles]
     return Examples(sentences, styles, photos, table)
@@ -78,18 +79,18 @@ def wire_clock(model: Generator) -> None:
         weight.assign(values)
 
 
-def useful_flops(blueprint: Blueprint, batch: Batch) -> int:
+def useful_flops(manifest: Manifest, batch: Batch) -> int:
     """The matrix products of one training step, forward and backward, in the best exact form.
 
     Padding is left out. A word's input products count once however often it occurs in the batch,
     and StyleNet's `U S V` is multiplied out first if that is cheaper.
     """
-    config, vocabulary = blueprint.config, blueprint.vocabulary_size
+    config, vocabulary = manifest.config, manifest.vocabulary_size
     embedding, units, factors = config.word_size, config.units, config.factors
     sentences, words = len(batch.words), int(np.count_nonzero(batch.words != PAD))
     distinct = len({START, *batch.words.ravel().tolist()} - {PAD, END})
-    photos = int(batch.has_photo.sum()) * blueprint.feature_size
-    if blueprint.architecture == "mscap":
+    photos = int(batch.has_photo.sum()) * manifest.feature_size
+    if manifest.architecture == "mscap":
         products = distinct * embedding * 5 * units + sentences * units * (
             units + 5 * config.style_size
         )
@@ -104,10 +105,10 @@ def useful_flops(blueprint: Blueprint, batch: Batch) -> int:
     return 6 * products + 4 * photos * embedding
 
 
-def useful_search_flops(blueprint: Blueprint, photos: int, beam_size: int, steps: int) -> int:
+def useful_search_flops(manifest: Manifest, photos: int, beam_size: int, steps: int) -> int:
     """MSCap's, with one beam at the first step and every word's input products made once."""
-    units, vocabulary = blueprint.config.units, blueprint.vocabulary_size
+    units, vocabulary = manifest.config.units, manifest.vocabulary_size
     rows = photos * (1 + (steps - 1) * beam_size)
     products = rows * units * (3 * units + 2 * vocabulary) + (rows - photos) * 4 * units**2
-    products += photos * units * (blueprint.feature_size + units)
-    return 2 * (products + vocabulary * blueprint.config.word_size * 5 * units)
+    products += photos * units * (manifest.feature_size + units)
+    return 2 * (products + vocabulary * manifest.config.word_size * 5 * units)

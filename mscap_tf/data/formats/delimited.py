@@ -24,6 +24,7 @@ class Row(NamedTuple):
 def split_rows(text: str, path: Path) -> tuple[list[Row], str]:
     """Returns the rows and the delimiter."""
     lines = split_lines(text, path)
+    # csv.Sniffer splits a TSV at its captions' commas, and gives up on a table under a title.
     delimiter = max(DELIMITERS + " ", key=lambda each: _fit(lines[:_SAMPLE_LINES], each))
     if delimiter != " " and text.count(delimiter) > limits.MAX_ITEMS:
         raise InputError(f"{path}: has more than the limit of {limits.MAX_ITEMS:,} cells")

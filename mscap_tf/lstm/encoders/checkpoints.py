@@ -27,7 +27,7 @@ PRETRAINED = {
     "siglip": "hf://google/siglip-base-patch16-224",
 }
 
-_REVISIONS = {
+REVISIONS = {
     "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
     "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
     "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
@@ -82,7 +82,7 @@ def locate(name: str, files: Sequence[str] = CHECKPOINT_FILES) -> Path | None:
     if not address.startswith(HUB_PREFIX):
         return None if name == PIXELS else Path(name).expanduser()
     repository = address.removeprefix(HUB_PREFIX)
-    return hub.download(repository, _REVISIONS.get(repository), files, "give that as the encoder")
+    return hub.download(repository, REVISIONS.get(repository), files, "give that as the encoder")
 
 
 def is_siglip(folder: Path) -> bool:

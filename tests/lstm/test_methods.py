@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import keras
 import numpy as np
 import pytest
@@ -7,7 +5,6 @@ import tensorflow as tf
 
 from mscap_tf.layers.noise import Noise
 from mscap_tf.lstm.examples import NO_PHOTO, Examples
-from mscap_tf.lstm.train import build_phases
 from mscap_tf.training.optimizer import Adam
 from tests import oracles, tiny
 
@@ -22,8 +19,8 @@ def moved_by(task, model, steps=2):
 
 
 def test_a_stylenet_style_step_changes_only_that_styles_s():
-    materials = tiny.materials("stylenet", epochs=2)
-    [phase] = build_phases(materials)
+    network, phases = tiny.training("stylenet", epochs=2)
+    [phase] = phases
     assert [(task.name, steps) for task, steps in phase.turns] == 2 * [
         ("factual", 4),
         ("style_1", 4),
@@ -31,11 +28,11 @@ def test_a_stylenet_style_step_changes_only_that_styles_s():
     ]
     factual, first, second = (task for task, _ in phase.turns[:3])
     # In this order, momentum left over from an earlier task would show.
-    shared = moved_by(factual, materials.model)
+    shared = moved_by(factual, network)
     assert {"lstm/s/0", "lstm/u", "words"} <= shared.keys()
     assert not {"lstm/s/1", "lstm/s/2"} & shared.keys()
-    assert moved_by(first, materials.model).keys() == {"lstm/s/1"}
-    assert moved_by(second, materials.model).keys() == {"lstm/s/2"}
+    assert moved_by(first, network).keys() == {"lstm/s/1"}
+    assert moved_by(second, network).keys() == {"lstm/s/2"}
 
 
 def test_learning_style_words_moves_only_the_rows_of_that_styles_own_words():
@@ -45,24 +42,24 @@ def test_learning_style_words_moves_only_the_rows_of_that_styles_own_words():
     sentences = [tiny.VOCABULARY.encode(text.split()) for text in (*factual, *happy, *sad)]
     photos = [*range(20), *[NO_PHOTO] * 40]
     examples = Examples(sentences, np.repeat(range(3), 20), photos, tiny.examples().features)
-    materials = replace(tiny.materials("stylenet", learn_style_words=True), examples=examples)
-    moved = moved_by(build_phases(materials)[0].turns[1][0], materials.model, steps=24)
+    network, phases = tiny.training("stylenet", sentences=examples, learn_style_words=True)
+    moved = moved_by(phases[0].turns[1][0], network, steps=24)
     assert moved.keys() == {"lstm/s/1", "words", "head/kernel", "head/bias"}
     for rows in (moved["words"], moved["head/kernel"].T, moved["head/bias"][:, None]):
         assert np.flatnonzero(rows.any(axis=1)).tolist() == tiny.VOCABULARY.encode(["red", "love"])
 
 
 def test_the_factual_s_can_be_left_as_it_is():
-    materials = tiny.materials("stylenet", learn_factual_s=False)
-    moved = moved_by(build_phases(materials)[0].turns[0][0], materials.model)
+    network, phases = tiny.training("stylenet", learn_factual_s=False)
+    moved = moved_by(phases[0].turns[0][0], network)
     assert "lstm/u" in moved
     assert not [name for name in moved if name.startswith("lstm/s/")]
 
 
 def test_a_share_of_the_rate_slows_only_its_own_weights():
-    materials = tiny.materials("stylenet", photo_rate_share=0.1, factor_rate_share=0.4)
-    (factual, _), (style, _), _ = build_phases(materials)[0].turns
-    moved = moved_by(factual, materials.model, 1) | moved_by(style, materials.model, 1)
+    network, phases = tiny.training("stylenet", photo_rate_share=0.1, factor_rate_share=0.4)
+    (factual, _), (style, _), _ = phases[0].turns
+    moved = moved_by(factual, network, 1) | moved_by(style, network, 1)
     # Adam's first step is as long as the rate.
     shares = {name: np.abs(change).max() / 5e-4 for name, change in moved.items()}
     expected = dict.fromkeys(shares, 1) | {"photo/project/kernel": 0.1}
@@ -71,20 +68,18 @@ def test_a_share_of_the_rate_slows_only_its_own_weights():
 
 
 def test_fine_tuning_starts_from_the_factual_model_and_leaves_the_other_styles_alone():
-    materials = tiny.materials("finetuned")
-    members, phase = materials.model.members, build_phases(materials)[2]
+    network, phases = tiny.training("finetuned")
+    members, phase = network.members, phases[2]
     phase.begin()
     np.testing.assert_array_equal(members[2].words, members[0].words)
-    moved = moved_by(phase.turns[0][0], materials.model)
+    moved = moved_by(phase.turns[0][0], network)
     assert {name.split("/")[1] for name in moved} == {"2"}
 
 
 def test_multitask_shares_all_but_the_photo_matrix():
-    materials = tiny.materials("multitask")
-    (captions, _), (text, _) = build_phases(materials)[1].turns
-    only_captions = (
-        moved_by(captions, materials.model).keys() - moved_by(text, materials.model).keys()
-    )
+    network, phases = tiny.training("multitask")
+    (captions, _), (text, _) = phases[1].turns
+    only_captions = moved_by(captions, network).keys() - moved_by(text, network).keys()
     assert only_captions == {"members/1/photo/project/kernel", "members/1/photo/project/bias"}
 
 

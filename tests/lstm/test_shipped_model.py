@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mscap_tf.lstm.model import LSTMModel, load_model
+from mscap_tf.families import BUILT_IN
+from mscap_tf.lstm.model import load_model
 from mscap_tf.lstm.vocabulary import Vocabulary
 from mscap_tf.model import Controls
 from mscap_tf.serving.signatures import build_signatures
@@ -35,29 +36,28 @@ ABUSE = re.compile(
 
 
 @pytest.fixture(scope="module")
-def writer():
-    return LSTMModel(*load_model(SHIPPED_MODEL))
+def model():
+    return load_model(BUILT_IN["grounded"])
 
 
 @pytest.fixture(scope="module")
-def features(writer):
-    text_map, vocabulary = writer.model.text_map.read(), Vocabulary(writer.manifest.words)
+def features(model):
+    text_map, vocabulary = model.network.text_map.read(), Vocabulary(model.manifest.words)
     bags = [list(set(vocabulary.encode(scene.split()))) for scene in SCENES.values()]
     return np.array([text_map.mean + text_map.words[bag].sum(0) / len(bag) ** 0.5 for bag in bags])
 
 
-def texts(writer, features, **controls):
-    words = writer.write(features, Controls(**controls))
-    return [list(map(writer.text, photo.reshape(-1, words.shape[-1]))) for photo in words]
+def texts(model, features, **controls):
+    return [list(map(str, own)) for own in model.generate(features, Controls(**controls))]
 
 
-def test_it_is_small_and_holds_no_paths(writer):
-    assert sum(path.stat().st_size for path in SHIPPED_MODEL.iterdir()) < 30_000_000
-    assert writer.manifest.data == {"dataset": "flickr8k"}
+def test_it_is_small_and_holds_no_paths(model):
+    assert sum(path.stat().st_size for path in BUILT_IN["grounded"].iterdir()) < 30_000_000
+    assert model.manifest.data == {"dataset": "flickr8k"}
 
 
-def test_each_style_has_its_own_caption_and_names_the_subject(writer, features):
-    found = texts(writer, features)
+def test_each_style_has_its_own_caption_and_names_the_subject(model, features):
+    found = texts(model, features)
     # About one styled caption in twenty stays plain.
     assert np.mean([len(set(captions)) - 1 for captions in found]) >= 0.9 * 4
     named = [
@@ -66,26 +66,27 @@ def test_each_style_has_its_own_caption_and_names_the_subject(writer, features):
     assert np.mean(named, axis=0).min() >= 0.75
 
 
-def test_suggestions_differ_by_more_than_a_word_or_two(writer, features):
-    for captions in texts(writer, features, style=("romantic",), num_captions=3):
+def test_suggestions_differ_by_more_than_a_word_or_two(model, features):
+    for captions in texts(model, features, style=("romantic",), num_captions=3):
         first, *others = (set(each.lower()[:-1].split()) for each in captions)
         assert min(len(first ^ other) for other in others) >= 3
 
 
 @pytest.mark.parametrize("strength", [0, 0.5, 1, 1.5, 2])
 @pytest.mark.parametrize(("temperature", "count"), [(0, 3), (1, 32), (3, 16)])
-def test_it_never_insults(writer, features, strength, temperature, count):
+def test_it_never_insults(model, features, strength, temperature, count):
     options = {"style_strength": strength, "temperature": temperature, "num_captions": count}
-    found = np.ravel(texts(writer, features[:4], style=("negative", "humorous"), **options))
+    found = np.ravel(texts(model, features[:4], style=("negative", "humorous"), **options))
     assert all(found) and [each for each in found if ABUSE.search(each)] == []
 
 
-def test_nor_does_its_export(writer, features):
+def test_nor_does_its_export(model, features):
     class Encoder(SimpleNamespace):
         def __call__(self, pixels):  # A photo's grey level says which scene it is.
             return tf.gather(features, tf.cast(pixels[:, 0, 0, 0], tf.int32))
 
-    suggest = build_signatures(writer.manifest, writer.model, Encoder(image_size=1))["suggest"]
+    model.encoder = Encoder(image_size=1, feature_size=features.shape[1])
+    suggest = build_signatures(model.styles, model.serving_graph())["suggest"]
     photos = tf.io.encode_png(np.arange(4, dtype=np.uint8).reshape(4, 1, 1, 1))
     for strength in (0.5, 1.0, 2.0):
         request = (["negative"], strength, 3, "")
@@ -93,6 +94,6 @@ def test_nor_does_its_export(writer, features):
             suggest(photos, *map(tf.constant, request))["captions"].numpy().astype(str).tolist()
         )
         assert served == texts(
-            writer, features[:4], style=("negative",), style_strength=strength, num_captions=3
+            model, features[:4], style=("negative",), style_strength=strength, num_captions=3
         )
         assert not ABUSE.search(str(served))

@@ -11,7 +11,6 @@ from mscap_tf.model import Controls
 from tests import oracles, tiny
 
 CONFIG = DecodingConfig(
-    photo_guidance=0.3,
     style_guidance=1.5,
     style_goal=2,
     plain_ending_cost=0.7,
@@ -23,29 +22,28 @@ FEATURES = tiny.examples().features.take(np.arange(6))
 @pytest.mark.parametrize(("style", "strength"), [(0, 1), (1, 1), (2, 0.5), (2, 2)])
 def test_guided_scores_follow_the_formula(style, strength):
     model, words = tiny.model("grounded"), [12, 4, 13, 12, 5, 13, END]
-    marks = np.zeros((tiny.STYLES, len(tiny.VOCABULARY)), np.float32)
-    marks[1:, 12:] = [[0.3, 2], [1, 0.2]]
+    salience = np.zeros((tiny.STYLES, len(tiny.VOCABULARY)), np.float32)
+    salience[1:, 12:] = [[0.3, 2], [1, 0.2]]
     weights = oracles.weights_of(model.decoders[0])
-    views = ((FEATURES[0], style), (FEATURES[0], 0), (0 * FEATURES[0], style))
-    own, factual, blind = (
+    views = ((FEATURES[0], style), (FEATURES[0], 0))
+    own, factual = (
         log_softmax(oracles.grounded_logits(weights, *view, words), axis=1) for view in views
     )
     rows = tf.constant(FEATURES[:1]), tf.constant([style]), tf.constant(strength, tf.float32)
-    step, state = guided(model.start, model.step, tf.constant(marks), [0.4] * 3, *rows, CONFIG)
+    step, state = guided(model.start, model.step, tf.constant(salience), [0.4] * 3, *rows, CONFIG)
 
     jitter = np.resize(
-        np.sin(20 * FEATURES[0] / np.sqrt(np.mean(FEATURES[0] ** 2))), marks.shape[1]
+        np.sin(20 * FEATURES[0] / np.sqrt(np.mean(FEATURES[0] ** 2))), salience.shape[1]
     )
     deficit = 2 * strength * (style > 0)
     for place, (previous, word) in enumerate(zip([START, *words], words, strict=False)):
         evidence = np.clip(own[place] - factual[place], -5, 5)
-        gains = np.minimum(1.2 * marks[style], evidence.clip(0))
+        gains = np.minimum(1.2 * salience[style], evidence.clip(0))
         expected = log_softmax(
             own[place]
-            + (strength * np.where(marks[style] > 0, 1, 0.6) - 1) * evidence
-            + 0.3 * np.clip(own[place] - blind[place], -5, 5)
+            + (strength * np.where(salience[style] > 0, 1, 0.6) - 1) * evidence
             + 1.5 * np.minimum(gains, deficit)
-            + 0.8 * marks[style].clip(0, 1) * jitter
+            + 0.8 * salience[style].clip(0, 1) * jitter
         )
         expected[END] -= 0.7 * deficit
         scores, state = step(tf.constant([previous]), state)
@@ -54,22 +52,28 @@ def test_guided_scores_follow_the_formula(style, strength):
 
 
 @pytest.fixture(scope="module")
-def writer():
+def mscap():
     model = tiny.model("mscap")
     model.head.bias.assign([0, 0, -3, 0, 2, 0, 2, *[0] * 7])  # Long captions, of "dog" and "runs".
     return LSTMModel(tiny.manifest("mscap"), model)
 
 
-def test_strength_0_is_factual_for_a_model_that_has_no_guidance_of_its_own(writer):
-    usual = writer.write(FEATURES, Controls())
+def test_strength_0_is_factual_for_a_model_that_has_no_guidance_of_its_own(mscap):
+    usual, plain = (
+        np.array(mscap.generate(FEATURES, Controls(style_strength=each)), str) for each in (1, 0)
+    )
     assert np.any(usual[:, 1:] != usual[:, :1])
-    assert np.all(writer.write(FEATURES, Controls(style_strength=0)) == usual[:, :1])
+    assert np.all(plain == usual[:, :1])
 
 
 @pytest.mark.parametrize("temperature", [0, 5])
-def test_a_blocked_word_takes_its_plural_with_it(writer, temperature):
+def test_a_blocked_word_takes_its_plural_with_it(mscap, temperature):
     def words(*blocked):
         controls = Controls(num_captions=8, block_words=blocked, temperature=temperature)
-        return {tiny.VOCABULARY.tokens[word] for word in writer.write(FEATURES, controls).flat}
+        return {
+            word
+            for each in np.ravel(mscap.generate(FEATURES, controls))
+            for word in each.text[:-1].lower().split()
+        }
 
     assert words() - words("Run, DOG", "unicorn") == {"runs", "dog"}

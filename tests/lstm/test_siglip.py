@@ -14,7 +14,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from mscap_tf import InputError
 from mscap_tf.data.records import Sentence
-from mscap_tf.lstm.encoders.checkpoints import PRETRAINED
+from mscap_tf.lstm.encoders.checkpoints import PRETRAINED, REVISIONS
 from mscap_tf.lstm.encoders.encoder import load_encoder
 from mscap_tf.lstm.features.extraction import cached_text_features
 from mscap_tf.lstm.grounded.other_scenes import estimate_scenes
@@ -123,7 +123,9 @@ def test_a_scene_is_estimated_as_the_photos_with_its_captions_are(checkpoint):
 
 def test_the_real_encoder_gives_pytorchs_features(real_data):
     repository = PRETRAINED["siglip"].removeprefix("hf://")
-    if not huggingface_hub.try_to_load_from_cache(repository, "model.safetensors"):
+    if not huggingface_hub.try_to_load_from_cache(
+        repository, "model.safetensors", revision=REVISIONS[repository]
+    ):
         pytest.skip("needs SigLIP's 812 MB, which the first `mscap caption` downloads")
     reference = np.load(real_data / "features" / "flickr8k-siglip.npz")
     paths = [next(real_data.glob(f"flickr8k/*/{name}")) for name in reference["ids"][::900]]

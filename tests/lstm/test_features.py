@@ -6,8 +6,13 @@ import pytest
 from PIL import Image
 
 from mscap_tf.errors import InputError
+from mscap_tf.lstm.encoders import checkpoints
+from mscap_tf.lstm.encoders.encoder import load_encoder
+from mscap_tf.lstm.features.extraction import cached_features
 from mscap_tf.lstm.features.files import read_features_files
 from mscap_tf.lstm.features.store import FeatureStore
+from mscap_tf.media import frames
+from mscap_tf.media.frames import encode_media
 
 ROWS = np.arange(6, dtype=np.float32).reshape(3, 2)
 
@@ -16,9 +21,9 @@ ROWS = np.arange(6, dtype=np.float32).reshape(3, 2)
 def reads(monkeypatch, tmp_path):
     """The photos that were decoded."""
     monkeypatch.setenv("MSCAP_CACHE", str(tmp_path / "cache"))
-    seen, read_frames = [], extraction.read_frames
+    seen, read_frames = [], frames.read_frames
     monkeypatch.setattr(
-        extraction, "read_frames", lambda path: seen.append(path.name) or read_frames(path)
+        frames, "read_frames", lambda path: seen.append(path.name) or read_frames(path)
     )
     return seen
 
@@ -31,7 +36,7 @@ def grey_photos(folder, levels):
 
 
 def cached_levels(photos):
-    table, errors = cache.cached_features("pixels", photos)
+    table, errors = cached_features("pixels", photos)
     assert not errors
     return np.round((table.of(list(photos))[:, 0] + 1) * 127.5).tolist()
 
@@ -41,7 +46,7 @@ def test_only_changed_content_or_a_changed_encoder_is_encoded_again(tmp_path, re
     reads.clear()
     assert cached_levels(grey_photos(tmp_path, {"a": 9, "renamed": 2})) == [9, 2]
     assert reads == ["a"]
-    monkeypatch.setattr(encoders, "PREPROCESSING_VERSION", -1)
+    monkeypatch.setattr(checkpoints, "PREPROCESSING_VERSION", -1)
     cached_levels({"b": tmp_path / "b"})
     assert reads == ["a", "b"]
 
@@ -51,7 +56,7 @@ def test_an_encoders_fingerprint_follows_its_weights(tmp_path):
     fingerprints = set()
     for weights in (b"one", b"two"):
         (tmp_path / "model.safetensors").write_bytes(weights)
-        fingerprints.add(encoders.encoder_fingerprint(str(tmp_path)))
+        fingerprints.add(checkpoints.encoder_fingerprint(str(tmp_path)))
     assert len(fingerprints) == 2
 
 
@@ -65,17 +70,17 @@ def test_an_encoder_folder_cannot_name_code_to_import(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(config))
     (tmp_path / "model.safetensors").touch()
     with pytest.raises(InputError, match="is not a ResNet"):
-        encoders.load_encoder(str(tmp_path))
+        load_encoder(str(tmp_path))
 
 
 def test_resnet18_sees_that_a_mirrored_photo_is_the_same_scene(real_data):
     paths = sorted((real_data / "coco/train2017").glob("*.jpg"))[:6]
     mirrored = [Image.open(path).transpose(Image.Transpose.FLIP_LEFT_RIGHT) for path in paths]
     try:
-        encoder = encoders.load_encoder("resnet18")
+        encoder = load_encoder("resnet18")
     except InputError as error:
         pytest.skip(f"needs the encoder's weights: {error}")
-    features = np.array(list(extraction.encode_media(encoder, [*paths, *mirrored])))
+    features = np.array(list(encode_media(encoder, [*paths, *mirrored])))
     features /= np.linalg.norm(features, axis=1, keepdims=True)
     similarity = features[:6] @ features[6:].T
     assert features.shape == (12, 512)
@@ -95,7 +100,7 @@ def test_a_store_cut_mid_write_keeps_its_whole_rows_and_goes_on(tmp_path, cut_fi
 
 
 def test_features_files_join_however_numpy_saved_them(tmp_path):
-    write_features_file(tmp_path / "a.npz", ["a", "b", "c"], ROWS)
+    np.savez(tmp_path / "a.npz", ids=["a", "b", "c"], features=ROWS)
     other = np.asfortranarray(ROWS + 10, np.float16)
     np.savez_compressed(tmp_path / "b.npz", ids=[b"d", b"e", b"f"], features=other)
     table = read_features_files([tmp_path / "a.npz", tmp_path / "b.npz"])

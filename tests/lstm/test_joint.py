@@ -8,16 +8,15 @@ from mscap_tf.layers.noise import Noise
 from mscap_tf.lstm.likelihood import likelihood_loss
 from mscap_tf.lstm.mscap import wasserstein
 from mscap_tf.lstm.mscap.soft_text import SoftText
-from mscap_tf.lstm.train import build_phases
 from tests import oracles, tiny
 
 LOSSES = ("adversarial", "classification", "translation")
 
 
 def joint_task(name="joint", **joint):
-    materials = tiny.materials(joint={"warm_up_steps": 1} | joint)
-    tasks = {task.name: task for phase in build_phases(materials) for task, _ in phase.turns}
-    return tasks[name], tasks["joint"].state, materials.model
+    network, phases = tiny.training(joint={"warm_up_steps": 1} | joint)
+    tasks = {task.name: task for phase in phases for task, _ in phase.turns}
+    return tasks[name], tasks["joint"].state, network
 
 
 def values(named):
