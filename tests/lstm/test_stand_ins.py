@@ -59,7 +59,7 @@ def test_the_noise_is_as_large_as_the_real_photos_errors():
 def test_workers_agree_on_a_batch_in_which_some_real_photos_are_replaced():
     examples, stand_ins = fitted(noise=1.0, share=0.25)
     groups = [(np.arange(PHOTOS), 1)]
-    stream = Stream(examples, groups, 1000, (0, ""), photo_dropout=0.2, stand_ins=stand_ins)
+    stream = Stream(examples, groups, 1000, (0, ""), photo_dropout=0.2, stand_ins=stand_ins.draw)
     features = stream.batch(3).features
     np.testing.assert_array_equal(
         features, np.concatenate([stream.batch(3, n, 2).features for n in (0, 1)])
