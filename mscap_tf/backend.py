@@ -1,12 +1,38 @@
 """Loading TensorFlow quietly. It takes seconds, so callers check their input first."""
 
 import contextlib
+import importlib.util
 import logging
 import os
+import shutil
 import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
+
+_log = logging.getLogger(__name__)
+
+
+def has_nvidia_gpu() -> bool:
+    return bool(shutil.which("nvidia-smi")) and Path("/dev/nvidiactl").exists()
+
+
+def has_cuda_libraries() -> bool:
+    """Whether the `gpu` extra is installed."""
+    return bool(importlib.util.find_spec("nvidia") and importlib.util.find_spec("nvidia.cudnn"))
+
+
+def fast_dtype() -> str:
+    """bfloat16 where the CPU multiplies in it. Elsewhere it is slower than float32."""
+    info = Path("/proc/cpuinfo")
+    return "bfloat16" if info.exists() and "avx512_bf16" in info.read_text() else "float32"
+
+
+def log_device(gpus: int, runtime: str) -> None:
+    _log.info("Running %s on %s.", runtime, f"{gpus} GPU{'s' * (gpus > 1)}" if gpus else "the CPU")
+    if not gpus and has_nvidia_gpu() and not has_cuda_libraries():
+        _log.warning("This machine's GPU is not used: install the package with its [gpu] extra.")
 
 
 def load_tensorflow() -> None:
@@ -18,16 +44,18 @@ def load_tensorflow() -> None:
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
         return  # The user asked to see them.
     warnings.filterwarnings("ignore", module="tensorflow|keras|google")
-    with _captured_stderr():
+    with held_stderr():
         import tensorflow as tf
 
-        tf.config.list_physical_devices()
+        for gpu in tf.config.list_physical_devices("GPU"):
+            tf.config.experimental.set_memory_growth(gpu, True)  # or it takes all there is
     tf.get_logger().setLevel(logging.ERROR)
     logging.getLogger("absl").setLevel(logging.ERROR)
+    log_device(len(tf.config.get_visible_devices("GPU")), "TensorFlow")
 
 
 @contextlib.contextmanager
-def _captured_stderr() -> Iterator[None]:
+def held_stderr() -> Iterator[None]:
     """Holds back what C++ writes to standard error, unless the block fails."""
     sys.stderr.flush()
     original = os.dup(2)

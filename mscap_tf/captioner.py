@@ -22,9 +22,12 @@ class Captioner:
         self._model = model
 
     @classmethod
-    def load(cls, model_dir: str | os.PathLike[str] | None = None) -> Self:
-        """Opens a model folder or a built-in model. Pretrained weights download on first use."""
-        return cls(find_model(model_dir).load())
+    def load(cls, model_dir: str | os.PathLike[str] | None = None, *, runtime: str = "") -> Self:
+        """Opens a model folder or a built-in model. Pretrained weights download on first use.
+
+        `runtime` is "litert" for int8 on the CPU, or "keras" for float. By default, the quicker.
+        """
+        return cls(find_model(model_dir).load(runtime=runtime))
 
     @property
     def styles(self) -> tuple[str, ...]:
@@ -43,6 +46,9 @@ class Captioner:
         seed: int = ...,
         beam_size: int | None = ...,
         length_penalty: float | None = ...,
+        voice: str | Sequence[str] = ...,
+        context: str = ...,
+        max_words: int | None = ...,
     ) -> list[Caption]: ...
 
     @overload
@@ -58,6 +64,9 @@ class Captioner:
         seed: int = ...,
         beam_size: int | None = ...,
         length_penalty: float | None = ...,
+        voice: str | Sequence[str] = ...,
+        context: str = ...,
+        max_words: int | None = ...,
     ) -> list[list[Caption]]: ...
 
     def caption(
@@ -72,6 +81,9 @@ class Captioner:
         seed: int = 0,
         beam_size: int | None = None,
         length_penalty: float | None = None,
+        voice: str | Sequence[str] = (),
+        context: str = "",
+        max_words: int | None = None,
     ) -> list[Caption] | list[list[Caption]]:
         """Returns a photo's captions, style by style; for many photos, one such list each.
 
@@ -86,15 +98,28 @@ class Captioner:
             seed: Decides what is sampled.
             beam_size: In place of the model's own.
             length_penalty: In place of the model's own. 0 favours short captions, 1 is neutral.
+            voice: One voice or several, described in words. Their captions follow the styles'.
+            context: Facts that the photo cannot show, such as a name.
+            max_words: The most words in a caption, which is still a whole one.
 
         Raises:
             InputError: For a photo that cannot be read, or an argument that cannot be used.
         """
         styles = (style,) if isinstance(style, str) else tuple(style or ())
         blocked = (block_words,) if isinstance(block_words, str) else tuple(block_words)
+        voices = (voice,) if isinstance(voice, str) else tuple(voice)
         search = SearchOverrides(beam_size, length_penalty)
         controls = Controls(
-            styles, style_strength, num_captions, blocked, temperature, seed, search
+            styles,
+            style_strength,
+            num_captions,
+            blocked,
+            temperature,
+            seed,
+            search,
+            voices,
+            context,
+            max_words,
         )
         check_styles(styles, self.styles)
         if isinstance(photos, list | tuple | Iterator):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from mscap_tf.errors import InputError
-from mscap_tf.model import AddedStyle, Model
+from mscap_tf.model import RUNTIMES, AddedStyle, Model
 from mscap_tf.model_folder import checking_manifest, read_model_json
 
 DEFAULT_MODEL = "grounded"
@@ -25,8 +25,11 @@ class Family(Protocol):
 
     TrainConfig: type
 
-    def load(self, folder: Path, need_photos: bool = True) -> Model:
-        """Without `need_photos`, the caller has features, so no encoder need be fetched."""
+    def load(self, folder: Path, need_photos: bool = True, runtime: str = "") -> Model:
+        """Without `need_photos`, the caller has features, so no encoder need be fetched.
+
+        `runtime` is one of `RUNTIMES`, or empty for the quickest that the family has.
+        """
 
     def add_style(self, folder: Path, name: str, corpus: Path, seed: int) -> AddedStyle: ...
 
@@ -51,6 +54,7 @@ _FAMILIES = [
         methods="mscap stylenet nic nic_ft finetuned multitask grounded".split(),
         built_in={"grounded": "shipped"},
     ),
+    _Entry("mscap_tf.vlm.family", ["smolvlm"], ["voices"], built_in={"smolvlm": "vlm/shipped"}),
 ]
 
 BUILT_IN = {name: _PACKAGE / path for each in _FAMILIES for name, path in each.built_in.items()}
@@ -69,8 +73,10 @@ class StoredModel(NamedTuple):
     styles: tuple[str, ...]
     data: Mapping[str, Any]
 
-    def load(self, need_photos: bool = True) -> Model:
-        return self.family.load(self.folder, need_photos)
+    def load(self, need_photos: bool = True, runtime: str = "") -> Model:
+        if runtime:
+            _choose("runtime", runtime, dict.fromkeys(RUNTIMES, ""))
+        return self.family.load(self.folder, need_photos, runtime)
 
 
 def find_model(model_dir: str | os.PathLike[str] | None) -> StoredModel:

@@ -1,5 +1,6 @@
 """What every model offers: pixels in, strings out. Needs no TensorFlow."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,9 @@ MAX_CAPTIONS = 32
 MAX_BLOCKED_WORDS = 5000
 MAX_BEAM_SIZE = 64
 MAX_LENGTH_PENALTY = 4
+MAX_TEXT_LENGTH = 300
+MIN_WORDS = 3
+RUNTIMES = ("litert", "keras")
 
 Encoding = Any
 """What a model keeps of one photo or clip. Only that model looks inside."""
@@ -63,6 +67,9 @@ class Controls:
         block_words: Words that no caption may have, nor their plurals, separated by commas.
         temperature: Above 0, words are sampled at this temperature in place of beam search.
         seed: Decides what is sampled.
+        voice: Any voice, described in words, as in "a tired museum guide". It may be repeated.
+        context: Facts that the photo cannot show, as in "our dog Biscuit, in Cornwall".
+        max_words: The most words in a caption, which is still a whole one.
     """
 
     style: tuple[str, ...] = ()
@@ -72,6 +79,9 @@ class Controls:
     temperature: float = 0.0
     seed: int = 0
     search: SearchOverrides = SearchOverrides()
+    voice: tuple[str, ...] = ()
+    context: str = ""
+    max_words: int | None = None
 
     def __post_init__(self) -> None:
         check_range(self, 0, MAX_STRENGTH, "style_strength")
@@ -79,6 +89,15 @@ class Controls:
         if len(self.blocked) > MAX_BLOCKED_WORDS:
             raise InputError(f"block_words has more than the limit of {MAX_BLOCKED_WORDS:,} words")
         check_range(self, 0, 10, "temperature")
+        if self.max_words is not None:
+            check_range(self, MIN_WORDS, math.inf, "max_words")
+        for name, text in [("context", self.context), *(("voice", each) for each in self.voice)]:
+            if len(text) > MAX_TEXT_LENGTH:
+                raise InputError(f"{name} is longer than the limit of {MAX_TEXT_LENGTH} characters")
+
+    def wanted(self, styles: Sequence[str]) -> tuple[str, ...]:
+        """The styles, then the voices. With neither, all of a model's `styles`."""
+        return (*self.style, *self.voice) or tuple(styles)
 
     @property
     def blocked(self) -> list[str]:

@@ -46,4 +46,5 @@ def pytest_collection_modifyitems(items):
     """Tests that share a slow fixture go to one worker, so that it is made once."""
     for item in items:
         group = "demo" if "demo_model" in item.fixturenames else item.path.stem
+        group = "vlm" if "vlm_data" in item.fixturenames else group
         item.add_marker(pytest.mark.xdist_group(group))

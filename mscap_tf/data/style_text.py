@@ -19,7 +19,8 @@ _LIST_MARK = re.compile(r"(?:[-*\u2022]|\d{1,5}[.)]) ")
 _FULL_LINE = 0.85
 
 
-def read_style_text(path: Path) -> list[str]:
+def read_style_text(path: Path, whole_up_to: int = 0) -> list[str]:
+    """A line of up to `whole_up_to` words stays whole, as a post does with its hashtags."""
     data = read_bytes(path)
     if is_workbook(data):
         rows = itertools.chain.from_iterable(read_sheets(data, path).values())
@@ -31,7 +32,13 @@ def read_style_text(path: Path) -> list[str]:
         paragraphs = [" ".join(block) for block in blocks]
     else:
         paragraphs = [_without_list_mark(line) for block in blocks for line in block]
-    found = (sentence for paragraph in paragraphs for sentence in _sentences(paragraph))
+    found = (
+        sentence
+        for paragraph in paragraphs
+        for sentence in (
+            [paragraph] if len(paragraph.split()) <= whole_up_to else _sentences(paragraph)
+        )
+    )
     if not (sentences := [each for each in found if any(map(str.isalnum, each))]):
         raise InputError(f"{path}: has no sentences")
     return sentences

@@ -12,7 +12,9 @@ from mscap_tf.lstm.manifest import read_manifest
 from mscap_tf.model import AddedStyle, Model
 
 
-def load(folder: Path, need_photos: bool = True) -> Model:
+def load(folder: Path, need_photos: bool = True, runtime: str = "") -> Model:
+    if runtime == "litert":
+        raise InputError(f"{folder}: a word-level model runs only in Keras: leave out --runtime")
     manifest = read_manifest(folder)
     load_tensorflow()
     from mscap_tf.lstm.encoders.encoder import load_encoder

@@ -15,6 +15,7 @@ import tensorflow as tf
 
 from mscap_tf.arrays import read_arrays, write_arrays
 from mscap_tf.data.tokenizer import tokenize
+from mscap_tf.errors import InputError
 from mscap_tf.lstm.baselines.networks import NIC, NICPerStyle
 from mscap_tf.lstm.config import DecodingConfig
 from mscap_tf.lstm.encoders.encoder import Encoder, resize_photo
@@ -79,6 +80,9 @@ class LSTMModel:
         return dict(zip(found, table.of(found), strict=True))
 
     def generate(self, encodings: Sequence[np.ndarray], controls: Controls) -> list[list[Caption]]:
+        for name in ("voice", "context", "max_words"):
+            if getattr(controls, name):
+                raise InputError(f"{name} needs the smolvlm model: this one is a word-level LSTM")
         features, count = np.asarray(encodings), controls.num_captions
         names = controls.style or self.styles
         styles = list(map(self.styles.index, names))

@@ -1,0 +1,1 @@
+"""The default model: SmolVLM describes a photo, then an adapter restyles the description."""

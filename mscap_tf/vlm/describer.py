@@ -1,0 +1,70 @@
+"""Describe: from a photo's tokens to one true sentence."""
+
+import math
+
+import numpy as np
+
+from mscap_tf.model import Controls
+from mscap_tf.vlm.adapter import DESCRIBE, Adapter
+from mscap_tf.vlm.base import Base
+from mscap_tf.vlm.prompts import Prompts
+from mscap_tf.vlm.rules import Rules, is_new
+from mscap_tf.vlm.runtime import Runtime
+from mscap_tf.vlm.search import Hypothesis, Search, Searcher, mixed
+from mscap_tf.vlm.tree import ROOT, Tree
+
+MAY_STOP = math.log(0.05)
+UNSURE = math.log(0.3)
+"""A sentence ends where a full stop passes `MAY_STOP`, if a later token falls below `UNSURE`."""
+
+_DRAWS_PER_CAPTION = 3
+
+
+class Describer:
+    def __init__(self, base: Base, adapter: Adapter, runtime: Runtime) -> None:
+        self._base, self._runtime, self._s = base, runtime, {DESCRIBE: adapter.s[DESCRIBE]}
+        self._prompts = Prompts(base)
+        self._searcher = Searcher(base, self._prompts.end)
+        (self._full_stop,) = base.encode(".")
+
+    def describe(self, photo: np.ndarray, seed: int, controls: Controls) -> tuple[str, list[str]]:
+        """Returns the likeliest description, and the factual captions that `controls` asks for."""
+        tree, prompts = Tree(self._base, self._runtime, self._s), self._prompts
+        node = tree.read(
+            ROOT, (prompts.before_photo, None), (photo, None), (prompts.describe, DESCRIBE)
+        )
+        rules = Rules.for_scene("", controls.blocked, styled=False)
+        size = controls.search.beam_size or 1
+        likeliest = Search(DESCRIBE, rules, self._searcher.openings(node, rules)[:size], size)
+        temperature, draws = controls.temperature or 1.0, []
+        if controls.temperature or controls.num_captions > 1:
+            for number in range(_DRAWS_PER_CAPTION * controls.num_captions):
+                own = mixed(seed, controls.seed, number)
+                opening = self._searcher.openings(node, rules, temperature, own)[:1]
+                draws.append(Search(DESCRIBE, rules, opening, 1, temperature, own))
+        self._searcher.run(tree, [likeliest, *draws])
+
+        penalty = controls.search.length_penalty
+        ranked = sorted(
+            likeliest.finished or likeliest.beams,
+            key=lambda each: (
+                -sum(each.scores) / len(each.scores) ** (1 if penalty is None else penalty)
+            ),
+        )
+        best = self._sure_part(ranked[0]) if ranked else ""
+        others = [self._sure_part(each) for search in draws for each in search.finished]
+        captions: list[str] = []
+        for text in [*others, best] if controls.temperature else [best, *others]:
+            if text and is_new(text, captions):
+                captions.append(text)
+        return best, captions[: controls.num_captions]
+
+    def _sure_part(self, sentence: Hypothesis) -> str:
+        """The subject is nearly always right. What is wrong is mostly a guess at the end."""
+        tokens = sentence.tokens
+        for place, node in enumerate(sentence.nodes):
+            is_stop = tokens[place] == self._full_stop
+            may_stop = node.log_probabilities[self._full_stop] > MAY_STOP
+            if may_stop and not is_stop and min(sentence.scores[place + 1 :], default=0) < UNSURE:
+                return self._searcher.text(tokens[:place]) + "."
+        return self._searcher.text(tokens)

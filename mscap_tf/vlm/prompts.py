@@ -1,0 +1,47 @@
+"""What the decoder is shown for each of its tasks, in training and in use alike."""
+
+from mscap_tf.vlm.base import Base
+
+MILD, STRONG, SHORT, SHORTEST = "mild", "strong", "short", "shortest"
+WORD_LIMITS = {SHORT: 8, SHORTEST: 4}
+CHILD_KIND = "child"
+NO_SUBJECT = "none"
+
+
+class Prompts:
+    """Each attribute and method gives token ids.
+
+    A scene is read once, and each of its captions follows that alone:
+
+        Photo: A dog on a sofa.
+        Facts: our dog Biscuit
+        Kind: dog
+        Voice: humorous, short: Biscuit needs an agent.
+
+    The model writes the kind itself. It narrows the choice to patterns that suit such scenes.
+    """
+
+    def __init__(self, base: Base) -> None:
+        self._encode = base.encode
+        self._start, self.end, edge, whole = base.special(
+            "<|im_start|>", "<end_of_utterance>", "<fake_token_around_image>", "<global-img>"
+        )
+        self.before_photo = [self._start, *base.encode("User:"), edge, whole]
+        question, answer = base.encode("Describe this image in one sentence."), "\nAssistant:"
+        self.describe = [edge, *question, self.end, *base.encode(answer)]
+        self.after_kind = base.encode("\nVoice:")
+        self.to_scene, self.to_subject = base.encode("Photo:"), base.encode("Subject:")
+
+    def scene(self, description: str, context: str = "") -> list[int]:
+        facts = f"Facts: {context}\n" if context else ""
+        return [self._start, *self._encode(f"Photo: {description}\n{facts}Kind:")]
+
+    def voice(self, voice: str, form: str = "") -> list[int]:
+        return self._encode(f" {voice}, {form}:" if form else f" {voice}:")
+
+    def sentence(self, sentence: str) -> list[int]:
+        """What `to_scene` and `to_subject` follow."""
+        return [self._start, *self._encode(f"Caption: {sentence}\n")]
+
+    def answer(self, text: str) -> list[int]:
+        return [*self._encode(f" {text}"), self.end]

@@ -1,0 +1,42 @@
+import pytest
+
+from mscap_tf import Captioner
+from mscap_tf.commands import train
+from tests import tiny_vlm
+
+
+@pytest.fixture(scope="session")
+def vlm_data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vlm")
+    tiny_vlm.write_base(folder / "base")
+    tiny_vlm.write_corpus(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def train_flags(vlm_data):
+    return [
+        "--flagfile=voices",
+        f"--base={vlm_data / 'base'}",
+        f"--corpus={vlm_data / 'corpus'}",
+        f"--data_dir={vlm_data}",
+        *"--precision=float32 --rank=32 --factored_layers=2 --row_length=128".split(),
+        *"--learning_rate=0.01 --validations=1".split(),
+    ]
+
+
+@pytest.fixture(scope="session")
+def trained_vlm(vlm_data, train_flags):
+    """A model folder that knows the tiny corpus by heart."""
+    assert not train.main([*train_flags, "--epochs=30", f"--model_dir={vlm_data / 'model'}"])
+    return vlm_data / "model"
+
+
+@pytest.fixture(scope="session")
+def captioner(trained_vlm):
+    return Captioner.load(trained_vlm)
+
+
+@pytest.fixture(scope="session")
+def photos(vlm_data):
+    return {colour: vlm_data / "more_photos" / f"{colour}.png" for colour in tiny_vlm.COLOURS}
