@@ -1,0 +1,108 @@
+import json
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from mscap_tf.errors import InputError
+from tools import blind_ratings
+
+SHEETS = ["sheets", "--system=alpha=alpha.jsonl", "--system=omega=omega.jsonl"]
+OUTPUT = ["--output_dir=out", "--key=key.jsonl"]
+COLOURS = ("red", "lime", "blue")
+
+
+@pytest.fixture(autouse=True)
+def systems(tmp_path, monkeypatch):
+    """Both write the same factual captions, and one names its photos by their full paths."""
+    monkeypatch.chdir(tmp_path)
+    Path("set/test").mkdir(parents=True)
+    for colour in COLOURS:
+        Image.new("RGB", (800, 400), colour).save(f"set/test/{colour}.bmp")
+    for name, folder, word in [("alpha", Path(), "good"), ("omega", tmp_path, "bad")]:
+        texts = {"factual": "It is {}.", "funny": word + "\n{}!", "sad": word + " {}..."}
+        rows = [
+            {"path": f"{folder}/set/test/{colour}.bmp", "style": style, "caption": t.format(colour)}
+            for colour in COLOURS
+            for style, t in texts.items()
+        ]
+        Path(f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+@pytest.fixture
+def key(systems):
+    blind_ratings.main([*SHEETS, *OUTPUT, "--photos_per_sheet=2"])
+    return [json.loads(line) for line in Path("key.jsonl").read_text().splitlines()]
+
+
+def test_each_caption_is_shown_once_under_its_photo_and_no_system_is_named(key):
+    shown, orders = {}, set()
+    for sheet, count in [("sheet_1", 2), ("sheet_2", 1)]:
+        text = Path("out", sheet, "sheet.txt").read_text()
+        assert all(question in text for question in blind_ratings.QUESTIONS.values())
+        assert not any(word in text for word in ("alpha", "omega", ".bmp"))
+        for name, *lines in map(str.splitlines, text.split("\n\n")[-count:]):
+            with Image.open(Path("out", sheet, name)) as image:
+                assert (image.format, image.size) == ("PNG", (512, 256))
+                colour = COLOURS[image.getpixel((0, 0)).index(255)]
+            shown |= dict.fromkeys(lines, f"set/test/{colour}.bmp")
+            orders.add(tuple(line.partition(" ")[2].replace(colour, "") for line in lines))
+    assert (len(shown), len(key), len(orders)) == (15, 18, 3)
+    for row in key:
+        photo = shown[f"{row['number']} [{row['style']}] {row['caption']}"]
+        assert row["photo"] == photo
+
+
+def test_answers_come_back_to_their_systems_and_post_needs_the_other_three(key, capsys):
+    letters = {"It": "yyyy", "good": "yyyy", "bad": "nyyy"}
+    lines = {f"{row['number']} {letters[row['caption'].split()[0]]}" for row in key}
+    Path("a.txt").write_text("\n".join(lines))
+    other = {f"{row['number']}. Y Y Y {'N' if row['style'] == 'sad' else 'Y'}" for row in key}
+    Path("b1.txt").write_text("\n\n".join(sorted(other)[:4]))
+    Path("b2.txt").write_text("\r\n".join(sorted(other)[4:]))
+    capsys.readouterr()
+    blind_ratings.main(["table", "--key=key.jsonl", "--rater=a=a.txt", "--rater=b=b1.txt,b2.txt"])
+    alpha, omega = map(str.splitlines, capsys.readouterr().out.split("\n\n"))
+    assert alpha[0] == "| alpha | true | sensible | voice | post | captions | agree on post |"
+    assert alpha[3] == "| the other styles together | 100.0 | 100.0 | 100.0 | 75.0 | 6 | 50.0 |"
+    assert omega[2:] == [
+        "| factual | 100.0 | 100.0 | 100.0 | 100.0 | 3 | 100.0 |",
+        "| the other styles together | 50.0 | 100.0 | 100.0 | 25.0 | 6 | 50.0 |",
+        "| funny | 50.0 | 100.0 | 100.0 | 50.0 | 3 | 0.0 |",
+        "| sad | 50.0 | 100.0 | 100.0 | 0.0 | 3 | 100.0 |",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        ("", "has no answer for 15"),
+        ("16 yyyy", "line 15: the key has no caption 16"),
+        ("3 nnnn", "line 15: answers caption 3 a second time"),
+        ("15 yyy", "line 15: is not a number and four"),
+    ],
+)
+def test_answers_that_do_not_fit_the_key_are_refused(key, last, message):
+    Path("a.txt").write_text("".join(f"{number} yyyy\n" for number in range(1, 15)) + last)
+    with pytest.raises(InputError, match=f"rater ann: a.txt: {message}"):
+        blind_ratings.main(["table", "--key=key.jsonl", "--rater=ann=a.txt"])
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--key=out/key.jsonl", "raters would see it"),
+        ("--key=alpha.jsonl", "already exists"),
+        ("--output_dir=set", "is not empty"),
+        ("--system=alpha=omega.jsonl", "given twice"),
+        ("--system=third=ids.jsonl", "ids.jsonl: line 1: needs path, style, caption"),
+        ("--system=third=gone.jsonl", "gone.png: cannot be read"),
+    ],
+)
+def test_bad_input_writes_nothing(flag, message):
+    Path("ids.jsonl").write_text('{"id": "a.png", "style": "sad", "caption": "Oh."}')
+    Path("gone.jsonl").write_text('{"path": "gone.png", "style": "sad", "caption": "Oh."}')
+    before = set(Path().rglob("*"))
+    with pytest.raises(InputError, match=message):
+        blind_ratings.main([*SHEETS, *OUTPUT, flag])
+    assert set(Path().rglob("*")) == before
