@@ -35,12 +35,12 @@ class Options:
     """What to check.
 
     Attributes:
-        model_dir: The model folder. By default, the model that ships in the package.
+        model_dir: A model folder, or a built-in model.
         libtensorflow: A folder with include/ and lib/, as made by `micromamba create -p PREFIX -c
             conda-forge 'libtensorflow=*=cpu*'`. It needs g++. Without it, only Python is checked.
     """
 
-    model_dir: str = ""
+    model_dir: str = "grounded"
     libtensorflow: str = ""
 
 

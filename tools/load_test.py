@@ -26,12 +26,12 @@ class Options:
     """What to put under load.
 
     Attributes:
-        model_dir: The model folder. By default, the model that ships in the package.
+        model_dir: A model folder, or a built-in model.
         export_dir: That model's SavedModel. Without it, only the Captioner is tried.
         requests: For each of the two, of one photo in one style.
     """
 
-    model_dir: str = ""
+    model_dir: str = "grounded"
     export_dir: str = ""
     requests: int = 2000
 

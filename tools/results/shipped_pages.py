@@ -1,4 +1,4 @@
-"""The shipped model's tables and plot: in the README, its model card and the page on styles."""
+"""The tables and plot on the grounded model's page."""
 
 import json
 from collections.abc import Mapping
@@ -11,10 +11,6 @@ from results.markdown import CONTENT, VARIETY, caption_texts, fill, sample_table
 
 def write_all() -> None:
     test, other = _read(SHIPPED), _read(SHIPPED / "other_scenes")
-    fill(
-        ROOT / "README.md",
-        {"headline": score_table(test["styles"].items(), ("content", "cider", "cls2", "unique"))},
-    )
     beside = [
         (f"{label} {style}", test[group][style])
         for label, group in (("*human*", "human"), ("*the factual caption*, as", "factual_as"))
@@ -27,7 +23,7 @@ def write_all() -> None:
         "other": score_table(other["styles"].items(), (*CONTENT, "cls2", *VARIETY)),
         "samples": sample_table(caption_texts(SHIPPED), 20, STYLES),
     }
-    fill(ROOT / "docs" / "model.md", blocks)
+    fill(ROOT / "docs" / "grounded.md", blocks)
     _plot(json.loads((SHIPPED / "strengths.json").read_text()))
 
     added = {name: _read(ADDED / name) for name in ("humorous", "noir")}
@@ -41,9 +37,9 @@ def write_all() -> None:
     ]
     blocks = {
         "added": score_table(rows, ("seconds", "factual content", *CONTENT, "cls2", *VARIETY)),
-        "samples": sample_table(caption_texts(ADDED / "noir"), 8, ("factual", "noir")),
+        "noir": sample_table(caption_texts(ADDED / "noir"), 8, ("factual", "noir")),
     }
-    fill(ROOT / "docs" / "styles.md", blocks)
+    fill(ROOT / "docs" / "grounded.md", blocks)
 
 
 def _read(folder: Path) -> dict[str, Any]:
