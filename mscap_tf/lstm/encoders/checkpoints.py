@@ -9,12 +9,12 @@ from pathlib import Path
 
 from mscap_tf import hub
 from mscap_tf.errors import InputError
+from mscap_tf.siglip import checkpoint as siglip
 
 HUB_PREFIX = "hf://"
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 CHECKPOINT_FILES = (CONFIG_FILE, WEIGHTS_FILE)
-TOKENIZER_FILE = "spiece.model"
 
 PIXELS = "pixels"
 """The encoder with no weights: the photo itself at 16x16, for the demo and for tests."""
@@ -24,13 +24,13 @@ PRETRAINED = {
     "resnet50": "hf://timm/resnet50.a1_in1k",
     "resnet101": "hf://timm/resnet101.a1_in1k",
     "resnet152": "hf://timm/resnet152.a1_in1k",
-    "siglip": "hf://google/siglip-base-patch16-224",
+    "siglip": f"hf://{siglip.REPOSITORY}",
 }
 
 REVISIONS = {
     "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
     "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
-    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    siglip.REPOSITORY: siglip.REVISION,
 }
 
 PREPROCESSING_VERSION = 1
@@ -69,9 +69,9 @@ def text_tower_folder(name: str) -> Path | None:
     folder = locate(name)
     if not (folder and is_siglip(folder)):
         return None
-    folder = locate(name, (*CHECKPOINT_FILES, TOKENIZER_FILE)) or folder
-    if not (folder / TOKENIZER_FILE).is_file():
-        raise InputError(f"{folder}: cannot embed text: it has no {TOKENIZER_FILE}")
+    folder = locate(name, (*CHECKPOINT_FILES, siglip.TOKENIZER_FILE)) or folder
+    if not (folder / siglip.TOKENIZER_FILE).is_file():
+        raise InputError(f"{folder}: cannot embed text: it has no {siglip.TOKENIZER_FILE}")
     return folder
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from mscap_tf.lstm.encoders.checkpoints import CONFIG_FILE, is_siglip, locate, reading_checkpoint
-from mscap_tf.lstm.encoders.siglip import ImageTower
+from mscap_tf.siglip.towers import ImageTower
 
 _PIXELS_SIDE = 16
 

@@ -16,12 +16,12 @@ from mscap_tf.lstm.encoders.checkpoints import (
     text_tower_folder,
 )
 from mscap_tf.lstm.encoders.encoder import load_encoder
-from mscap_tf.lstm.encoders.siglip import TextTower
 from mscap_tf.lstm.features.files import read_features_files
 from mscap_tf.lstm.features.store import FORMAT_VERSION, FeatureStore
 from mscap_tf.lstm.features.table import FeatureTable
 from mscap_tf.media.frames import encode_media
 from mscap_tf.progress import progress_bar
+from mscap_tf.siglip.towers import TextTower
 
 _log = logging.getLogger(__name__)
 

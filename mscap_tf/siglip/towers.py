@@ -14,7 +14,7 @@ import numpy as np
 import safetensors
 import tensorflow as tf
 
-from mscap_tf.lstm.encoders.checkpoints import CONFIG_FILE, TOKENIZER_FILE, WEIGHTS_FILE
+from mscap_tf.siglip.checkpoint import CONFIG_FILE, TOKENIZER_FILE, WEIGHTS_FILE
 
 _DEFAULT_HEADS = 12
 _END_AND_PAD = 1
