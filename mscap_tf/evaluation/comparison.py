@@ -36,7 +36,10 @@ def compare_style_accuracy(
     if unpaired := len(ours) + len(theirs) - 2 * len(photos) * len(styles):
         _log.warning("Styled captions left out of the comparison for lack of a pair: %d", unpaired)
 
-    panel = Panel(TrainingText.of(corpus))
+    text = TrainingText.of(corpus)
+    if unjudged := [style for style in styles if style not in text.judged_styles]:
+        raise InputError(f"a baseline needs factual and {unjudged[0]} text for the judges to learn")
+    panel = Panel(text)
     our_cls2, their_cls2 = (_cls2_by_photo(panel, x, photos, styles) for x in (ours, theirs))
     return {
         "photos": len(photos),

@@ -115,12 +115,14 @@ class _LanguageScorer:
     """The columns that look at the captions alone, by what the training text is like."""
 
     def __init__(self, text: TrainingText) -> None:
-        self.panel = Panel(text) if len(text.by_style) > 1 else None
-        self._trigrams = {style: TrigramModel(words) for style, words in text.by_style.items()}
+        self.panel = Panel(text) if text.judged_styles else None
+        self._trigrams = {style: TrigramModel(own) for style, own in text.by_style.items() if own}
         self._repetition = Repetition(text.by_style[FACTUAL])
 
     def columns(self, captions: Captions, style: str) -> dict[str, Any]:
         sentences = split_words(captions.values())
+        if style not in self._trigrams:
+            return self._repetition.score(sentences)
         perplexity = self._trigrams[style].perplexity(sentences)
         columns: dict[str, Any] = {"ppl": perplexity.value, "unknown": perplexity.unknown_percent}
         if self.panel:
@@ -161,6 +163,8 @@ def _reasons_for_gaps(
         yield f"No references, so no BLEU, METEOR, ROUGE-L or CIDEr: {', '.join(unreferenced)}."
     if all(row["content"] is None for row in rows.values()):
         yield "No factual references, so no content score."
+    if untrained := [style for style, row in rows.items() if row["ppl"] is None]:
+        yield f"No training text beside the references, so no ppl or cls: {', '.join(untrained)}."
     if len(styles) == 1:
         yield "The data has one style, so there are no judges and no cls2 or cls5."
     elif metrics["judges"] is None:

@@ -1,5 +1,6 @@
 """The words that the text metrics count."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,13 @@ from mscap_tf.data import tokenizer
 from mscap_tf.data.records import FACTUAL, Corpus
 
 Words = tuple[str, ...]
+
+_WORD = re.compile(r"\w+(?:['-]\w+)*")
+
+
+def plain_words(text: str) -> Words:
+    """The words as a reader counts them, in lower case. Needs no TensorFlow."""
+    return tuple(_WORD.findall(text.lower().replace("\u2019", "'")))
 
 
 def split_words(texts: Iterable[str]) -> list[Words]:
@@ -43,7 +51,8 @@ class TrainingText:
     """All the text that a scorer may learn from.
 
     Attributes:
-        by_style: Each style's training sentences, in the corpus's order of styles.
+        by_style: Each style's training sentences, in the corpus's order of styles. Only the
+            factual style is there if it has none.
         extra_factual: Factual sentences about other kinds of scenes.
     """
 
@@ -56,7 +65,13 @@ class TrainingText:
         by_style: dict[str, list[Words]] = {style: [] for style in corpus.styles}
         for caption, words in zip(captions, split_words(c.text for c in captions), strict=True):
             by_style[caption.style].append(words)
+        by_style = {style: own for style, own in by_style.items() if own or style == FACTUAL}
         return cls(by_style, split_words(caption.text for caption in corpus.extra_factual))
+
+    @property
+    def judged_styles(self) -> list[str]:
+        """Those that judges can learn to tell apart: factual and at least one more, or none."""
+        return list(self.by_style) if self.by_style[FACTUAL] and len(self.by_style) > 1 else []
 
     def classes(self) -> dict[str, Sequence[Words]]:
         """A classifier's examples. Without the other scenes it learns topics as if styles."""

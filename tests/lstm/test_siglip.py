@@ -9,11 +9,13 @@ import keras_hub
 import numpy as np
 import pytest
 import sentencepiece
+from PIL import Image
 from safetensors.numpy import load_file, save_file
 from sklearn.metrics.pairwise import cosine_similarity
 
 from mscap_tf import InputError
 from mscap_tf.data.records import Sentence
+from mscap_tf.evaluation.embeddings import Embedder
 from mscap_tf.lstm.encoders.checkpoints import PRETRAINED, REVISIONS
 from mscap_tf.lstm.encoders.encoder import load_encoder
 from mscap_tf.lstm.features.extraction import cached_text_features
@@ -94,6 +96,16 @@ def test_the_text_tower_equals_keras_hubs_on_plain_padded_text(checkpoint):
     ids = [(each[: POSITIONS - 1] + [1] * POSITIONS)[:POSITIONS] for each in pieces]
     found = cached_text_features(folder, [f"{text.title()}." for text in TEXTS])
     np.testing.assert_allclose(found, oracle({"token_ids": np.array(ids)}), atol=1e-4)
+
+
+def test_evaluation_embeds_as_the_encoder_does(checkpoint, tmp_path):
+    folder, photo = checkpoint[0], str(tmp_path / "a.png")
+    Image.fromarray(np.random.default_rng(2).integers(0, 255, (12, 12, 3), np.uint8)).save(photo)
+    embedder = Embedder(folder, [photo], [])
+    [expected] = encode_media(load_encoder(folder), [photo])
+    np.testing.assert_allclose(embedder.photos([photo])[photo], expected, atol=1e-4)
+    texts = list(embedder.texts(TEXTS * 2).values())
+    np.testing.assert_allclose(texts, cached_text_features(folder, TEXTS), atol=1e-4)
 
 
 @pytest.mark.parametrize(
