@@ -17,7 +17,7 @@ class SourcesConfig:
         base: A SmolVLM: hf://OWNER/NAME@REVISION, or a folder.
         corpus: A folder of scenes and patterns. By default, the package's own.
         data_dir: The folder whose more_photos/ has the photos that the corpus describes.
-        init_from: A model of this kind to go on from.
+        init_from: A model folder of this kind to go on from.
     """
 
     method: str = "voices"

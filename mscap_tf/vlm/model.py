@@ -25,6 +25,8 @@ class Photo(NamedTuple):
 class VisionLanguageModel:
     """It decodes one photo at a time, so that rounding cannot make a caption depend on a batch."""
 
+    batch_size = 1
+
     def __init__(self, base: Base, adapter: Adapter, runtime: Runtime) -> None:
         self._base, self._adapter, self._runtime = base, adapter, runtime
         self._describer = Describer(base, adapter, runtime)

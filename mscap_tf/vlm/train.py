@@ -12,7 +12,6 @@ import keras
 import numpy as np
 
 from mscap_tf.errors import InputError
-from mscap_tf.families import find_model
 from mscap_tf.model import Controls
 from mscap_tf.training import run_folder
 from mscap_tf.training.board import Board
@@ -120,7 +119,7 @@ def _first_weights(
     """V starts at zero and S at the identity, so that training starts from the pretrained model."""
     dtype, settings = config.run.precision.removeprefix("mixed_"), config.adapter
     if config.sources.init_from:
-        start = read_adapter(find_model(config.sources.init_from).folder)
+        start = read_adapter(Path(config.sources.init_from).expanduser())
         decoder, known, new = load_decoder(base, start, dtype), start.s, start.s[GENERAL]
     else:
         decoder = Decoder(base.sizes, base.tensor, settings.rank, settings.factored_layers, dtype)
