@@ -1,11 +1,13 @@
 """What surrounds every command: logging, and errors as one line."""
 
+import contextlib
+import errno
 import io
 import logging
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tqdm import tqdm
 
@@ -23,8 +25,11 @@ def run(command: Callable[[Sequence[str]], int], arguments: Sequence[str] | None
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks some letter
     try:
-        status = command(sys.argv[1:] if arguments is None else arguments)
-        sys.stdout.flush()
+        try:
+            return command(sys.argv[1:] if arguments is None else arguments)
+        finally:
+            with writing_stdout():
+                sys.stdout.flush()
     except InputError as error:
         logger.error("%s", error)
         return BAD_INPUT
@@ -34,9 +39,24 @@ def run(command: Callable[[Sequence[str]], int], arguments: Sequence[str] | None
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return SOME_INPUTS_FAILED
-    return status
+    except OSError as error:  # such as a name too long, which even `Path.exists` raises
+        if error.filename is None and error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        logger.error("%s: %s", error.filename or "the output cannot be written", error.strerror)
+        return BAD_INPUT
+
+
+@contextlib.contextmanager
+def writing_stdout() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        # What is still in the buffer would fail again as Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise InputError(f"standard output: cannot be written: {error.strerror}") from error
 
 
 class _Handler(logging.Handler):
