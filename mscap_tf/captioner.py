@@ -1,33 +1,69 @@
-"""The public API."""
+"""The public API, and the work that the commands share with it."""
 
+import collections
+import io
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Self, overload
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, BinaryIO, Self, TypedDict, Unpack, cast, overload
 
+import numpy as np
+
+from mscap_tf.backend import load_tensorflow
+from mscap_tf.checks import check_range, check_style_name, make_integers
 from mscap_tf.errors import InputError
-from mscap_tf.families import find_model
-from mscap_tf.media.frames import encode_media
-from mscap_tf.media.photos import Source
-from mscap_tf.model import Caption, Controls, Model, SearchOverrides, check_styles
+from mscap_tf.families import StoredModel, find_model
+from mscap_tf.files import atomic_folder, check_new_folder, naming_errors
+from mscap_tf.media.folders import find_media
+from mscap_tf.media.frames import BATCH_SIZE, encode_media
+from mscap_tf.media.photos import Source, source_name
+from mscap_tf.model import (
+    AddedStyle,
+    Caption,
+    Controls,
+    Model,
+    SearchOverrides,
+    batch_size,
+    check_controls,
+)
 
-_PHOTOS_PER_BATCH = 16
+Photo = Source | BinaryIO
+Result = list[Caption] | InputError
+_Path = str | os.PathLike[str]
+
+
+class _Options(TypedDict, total=False):
+    style_strength: float
+    num_captions: int
+    block_words: str | Iterable[str]
+    temperature: float
+    seed: int
+    beam_size: int | None
+    length_penalty: float | None
+    voice: str | Sequence[str]
+    context: str
+    max_words: int | None
 
 
 class Captioner:
     """A loaded model. Threads may share one."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, stored: StoredModel, runtime: str) -> None:
         """Not public: use `load`."""
-        self._model = model
+        self._model = stored.load(runtime=runtime)
+        self._stored, self._runtime = stored._replace(folder=stored.folder.absolute()), runtime
 
     @classmethod
-    def load(cls, model_dir: str | os.PathLike[str] | None = None, *, runtime: str = "") -> Self:
+    def load(cls, model_dir: _Path | None = None, *, runtime: str = "") -> Self:
         """Opens a model folder or a built-in model. Pretrained weights download on first use.
 
         `runtime` is "litert" for int8 on the CPU, or "keras" for float. By default, the quicker.
         """
-        return cls(find_model(model_dir).load(runtime=runtime))
+        with naming_errors(model_dir, "read"):
+            stored = find_model(model_dir)
+        return cls(stored, runtime)
 
     @property
     def styles(self) -> tuple[str, ...]:
@@ -35,63 +71,32 @@ class Captioner:
 
     @overload
     def caption(
-        self,
-        photos: Source,
-        style: str | Sequence[str] | None = ...,
-        *,
-        style_strength: float = ...,
-        num_captions: int = ...,
-        block_words: str | Iterable[str] = ...,
-        temperature: float = ...,
-        seed: int = ...,
-        beam_size: int | None = ...,
-        length_penalty: float | None = ...,
-        voice: str | Sequence[str] = ...,
-        context: str = ...,
-        max_words: int | None = ...,
+        self, photos: Photo, style: str | Sequence[str] | None = ..., **options: Unpack[_Options]
     ) -> list[Caption]: ...
 
     @overload
     def caption(
         self,
-        photos: list[Source] | tuple[Source, ...] | Iterator[Source],
+        photos: Iterable[Photo],
         style: str | Sequence[str] | None = ...,
-        *,
-        style_strength: float = ...,
-        num_captions: int = ...,
-        block_words: str | Iterable[str] = ...,
-        temperature: float = ...,
-        seed: int = ...,
-        beam_size: int | None = ...,
-        length_penalty: float | None = ...,
-        voice: str | Sequence[str] = ...,
-        context: str = ...,
-        max_words: int | None = ...,
+        **options: Unpack[_Options],
     ) -> list[list[Caption]]: ...
 
     def caption(
         self,
-        photos: Source | list[Source] | tuple[Source, ...] | Iterator[Source],
+        photos: Photo | Iterable[Photo],
         style: str | Sequence[str] | None = None,
-        *,
-        style_strength: float = 1.0,
-        num_captions: int = 1,
-        block_words: str | Iterable[str] = (),
-        temperature: float = 0.0,
-        seed: int = 0,
-        beam_size: int | None = None,
-        length_penalty: float | None = None,
-        voice: str | Sequence[str] = (),
-        context: str = "",
-        max_words: int | None = None,
+        **options: Unpack[_Options],
     ) -> list[Caption] | list[list[Caption]]:
         """Returns a photo's captions, style by style; for many photos, one such list each.
 
         Args:
-            photos: A path or the bytes of a photo or clip, a PIL image, or an [H, W, 3] array.
-                Or a list, tuple or iterator of those.
-            style: One style or several. By default, all of `styles`.
-            style_strength: From 0, which is factual, to 2.
+            photos: A path, the bytes or a binary file of a photo or clip, a PIL image, or an
+                [H, W, 3] array. Or many: a folder, or a list or other iterable of any of these.
+            style: One style or several. By default, all of `styles`, unless there is a voice.
+
+        Keyword Args:
+            style_strength: From 0, which is factual, through the default 1, to 2.
             num_captions: How many different captions to write in each style.
             block_words: Words that no caption may have, nor their plurals.
             temperature: Above 0, words are sampled at this temperature in place of beam search.
@@ -105,40 +110,163 @@ class Captioner:
         Raises:
             InputError: For a photo that cannot be read, or an argument that cannot be used.
         """
-        styles = (style,) if isinstance(style, str) else tuple(style or ())
-        blocked = (block_words,) if isinstance(block_words, str) else tuple(block_words)
-        voices = (voice,) if isinstance(voice, str) else tuple(voice)
-        search = SearchOverrides(beam_size, length_penalty)
-        controls = Controls(
-            styles,
-            style_strength,
-            num_captions,
-            blocked,
-            temperature,
-            seed,
-            search,
-            voices,
-            context,
-            max_words,
-        )
-        check_styles(styles, self.styles)
-        if isinstance(photos, list | tuple | Iterator):
-            return [_or_raise(each) for each in stream_captions(self._model, photos, controls)]
-        return _or_raise(next(stream_captions(self._model, [photos], controls)))
+        results = [_or_raise(each) for _, each in self.caption_each(photos, style, **options)]
+        return results if _is_collection(photos) or _is_folder(photos) else results[0]
+
+    def caption_each(
+        self,
+        photos: Photo | Iterable[Photo],
+        style: str | Sequence[str] | None = None,
+        **options: Unpack[_Options],
+    ) -> Iterator[tuple[Photo, Result]]:
+        """Yields each photo, as soon as it is done, with its captions or its `InputError`.
+
+        It takes what `caption` takes. A folder stands for the paths of the photos and clips in it.
+        Only an argument that cannot be used is raised, and at once.
+        """
+        controls = _controls(style, options)
+        check_controls(self._model, controls)
+        given = cast(Iterable[Photo], photos if _is_collection(photos) else [photos])
+        pending: collections.deque[Photo] = collections.deque()
+
+        def sources() -> Iterator[Source | InputError]:
+            for photo in given:
+                for each in folder_contents(cast(_Path, photo)) if _is_folder(photo) else [photo]:
+                    pending.append(photo if isinstance(each, InputError) else each)
+                    yield _read_file(each) if _is_file(each) else cast(Source | InputError, each)
+
+        results = stream_captions(self._model, sources(), controls)
+        return (_named(pending.popleft(), result) for result in results)
+
+    def add_style(self, name: str, corpus: _Path, output_dir: _Path, *, seed: int = 0) -> Self:
+        """Learns one more style from a text file, and returns a captioner that has it too.
+
+        The new model is saved in `output_dir`, which must be new or empty. This one is unchanged.
+        """
+        learn_style(self._stored, name, corpus, output_dir, seed)
+        return self.load(output_dir, runtime=self._runtime)
+
+    def export(self, export_dir: _Path) -> Path:
+        """Writes a SavedModel to `export_dir`/1, or the next free number, and returns its path."""
+        self._model.serving_graph()  # A model that has none says so before a folder is made.
+        load_tensorflow()
+        from mscap_tf.serving.saved_model import export
+
+        with naming_errors(export_dir):
+            return export(self._model, Path(export_dir).expanduser())
 
 
-def _or_raise(result: list[Caption] | InputError) -> list[Caption]:
+def _controls(style: str | Sequence[str] | None, options: _Options) -> Controls:
+    if unknown := options.keys() - _Options.__annotations__.keys():
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+    fields: dict[str, Any] = {"style": style, **options}
+    for name in ("style", "block_words", "voice"):
+        fields[name] = _texts(name, fields.get(name))
+    fields["context"] = fields.get("context") or ""
+    search = SearchOverrides(fields.pop("beam_size", None), fields.pop("length_penalty", None))
+    return Controls(search=search, **fields)
+
+
+def _texts(name: str, value: object) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    items = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    if not all(isinstance(each, str) for each in items):
+        raise InputError(f"{name} is {value!r:.40}: it must be text, or a list of texts")
+    return cast(tuple[str, ...], items)
+
+
+def _is_file(photo: object) -> bool:
+    return hasattr(photo, "read")
+
+
+def _is_collection(photos: object) -> bool:
+    is_one = isinstance(photos, str | bytes | bytearray | np.ndarray) or _is_file(photos)
+    return isinstance(photos, Iterable) and not is_one
+
+
+def _is_folder(photo: object) -> bool:
+    return isinstance(photo, str | os.PathLike) and os.path.isdir(photo)  # noqa: PTH112 (never raises)
+
+
+def _read_file(file: Any) -> bytes | InputError:
+    """Reads it here, not on a reader thread, since its owner may close it when asked for more."""
+    if isinstance(file, io.TextIOBase):
+        return InputError(f"{_file_name(file)}: is open as text: open it with 'rb'")
+    try:
+        if hasattr(file, "seekable") and file.seekable():
+            file.seek(0)  # as Pillow does
+        return file.read()
+    except (OSError, ValueError) as error:
+        return InputError(f"{_file_name(file)}: cannot be read: {error}")
+
+
+def _file_name(file: object) -> str:
+    name = getattr(file, "name", None)
+    return name if name and isinstance(name, str) else "the given file"
+
+
+def _named(photo: Photo, result: Result) -> tuple[Photo, Result]:
+    """A file's content was read as mere bytes, so its message lacks its name."""
+    if isinstance(result, InputError) and _is_file(photo):
+        return photo, InputError(str(result).replace(source_name(b""), _file_name(photo), 1))
+    return photo, result
+
+
+def _or_raise(result: Result) -> list[Caption]:
     if isinstance(result, InputError):
         raise result
     return result
 
 
+def folder_contents(folder: _Path) -> list[Path | InputError]:
+    return list(find_media(Path(folder))) or [InputError(f"{folder}: has no photos or clips")]
+
+
 def stream_captions(
-    model: Model, sources: Iterable[Source], controls: Controls
-) -> Iterator[list[Caption] | InputError]:
-    """Yields each source's captions in order, or the reason why it has none."""
-    encoded = encode_media(model, sources)
-    while batch := list(itertools.islice(encoded, _PHOTOS_PER_BATCH)):
-        encodings = [each for each in batch if not isinstance(each, InputError)]
-        captions = iter(model.generate(encodings, controls) if encodings else ())
-        yield from (each if isinstance(each, InputError) else next(captions) for each in batch)
+    model: Model,
+    sources: Iterable[Source | InputError],
+    controls: Controls,
+    contexts: Iterable[str] | None = None,
+) -> Iterator[Result]:
+    """Yields each source's captions in order, or the reason why it has none.
+
+    `contexts` has one for each source, in place of that of `controls`.
+    """
+    size = batch_size(model)
+    encoded = encode_media(model, sources, min(size, BATCH_SIZE))
+    contexts = itertools.repeat(controls.context) if contexts is None else contexts
+    pairs = zip(contexts, encoded, strict=False)
+    while batch := list(itertools.islice(pairs, size)):
+        for context, group in itertools.groupby(batch, key=lambda pair: pair[0]):
+            own = [each for _, each in group]
+            good = [each for each in own if not isinstance(each, InputError)]
+            texts = iter(model.generate(good, replace(controls, context=context)) if good else ())
+            yield from (each if isinstance(each, InputError) else next(texts) for each in own)
+
+
+@dataclass(frozen=True)
+class _NewStyle:
+    name: str
+    seed: int
+
+    def __post_init__(self) -> None:
+        check_style_name(str(self.name))
+        make_integers(self, "seed")
+        check_range(self, 0, 2**31 - 1, "seed")
+
+
+def learn_style(
+    source: StoredModel, name: str, corpus: _Path, output_dir: _Path, seed: int
+) -> AddedStyle:
+    """Saves a model with one more style. A folder that cannot take it is refused first."""
+    style, target = _NewStyle(name, seed), Path(output_dir).expanduser()
+    if name in source.styles:
+        raise InputError(f"{source.folder}: already has a style named {name!r}")
+    if not isinstance(corpus, str | os.PathLike):
+        raise InputError("corpus must be the path of a text file")
+    check_new_folder(target)
+    result = source.family.add_style(source.folder, name, Path(corpus).expanduser(), style.seed)
+    with atomic_folder(target) as folder:
+        result.model.save(folder)
+    return result

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Sequence
+from numbers import Real
 
 from mscap_tf.errors import InputError
 
@@ -13,9 +14,24 @@ def check_range(config: object, low: float, high: float, *names: str) -> None:
     """Refuses any of the named fields that is outside `low` to `high`, or not finite."""
     for name in names:
         value = getattr(config, name)
-        if not (math.isfinite(value) and low <= value <= high):
+        if not _is_number(value):
+            raise InputError(f"{name} is {value!r:.40}: it must be a number")
+        if not (abs(value) < math.inf and low <= value <= high):
             bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
             raise InputError(f"{name} is {value}: it must be {bounds}")
+
+
+def make_integers(config: object, *names: str) -> None:
+    """Turns a frozen dataclass's fields such as 4.0 into `int`, and refuses those such as 4.5."""
+    for name in names:
+        value = getattr(config, name)
+        if not (_is_number(value) and value % 1 == 0):
+            raise InputError(f"{name} is {value!r:.40}: it must be a whole number")
+        object.__setattr__(config, name, int(value))
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real)
 
 
 def check_choice(config: object, name: str, choices: Collection[str]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from mscap_tf.checks import check_range
+from mscap_tf.checks import check_range, make_integers
 from mscap_tf.errors import InputError
 
 MAX_STRENGTH = 2
@@ -19,6 +19,7 @@ MAX_LENGTH_PENALTY = 4
 MAX_TEXT_LENGTH = 300
 MIN_WORDS = 3
 RUNTIMES = ("litert", "keras")
+DEFAULT_BATCH_SIZE = 16
 
 Encoding = Any
 """What a model keeps of one photo or clip. Only that model looks inside."""
@@ -51,6 +52,7 @@ class SearchOverrides:
 
     def __post_init__(self) -> None:
         if self.beam_size is not None:
+            make_integers(self, "beam_size")
             check_range(self, 1, MAX_BEAM_SIZE, "beam_size")
         if self.length_penalty is not None:
             check_range(self, 0, MAX_LENGTH_PENALTY, "length_penalty")
@@ -84,16 +86,19 @@ class Controls:
     max_words: int | None = None
 
     def __post_init__(self) -> None:
+        make_integers(self, "num_captions", "seed")
         check_range(self, 0, MAX_STRENGTH, "style_strength")
         check_range(self, 1, MAX_CAPTIONS, "num_captions")
         if len(self.blocked) > MAX_BLOCKED_WORDS:
             raise InputError(f"block_words has more than the limit of {MAX_BLOCKED_WORDS:,} words")
         check_range(self, 0, 10, "temperature")
         if self.max_words is not None:
+            make_integers(self, "max_words")
             check_range(self, MIN_WORDS, math.inf, "max_words")
-        for name, text in [("context", self.context), *(("voice", each) for each in self.voice)]:
-            if len(text) > MAX_TEXT_LENGTH:
-                raise InputError(f"{name} is longer than the limit of {MAX_TEXT_LENGTH} characters")
+        lines = dict.fromkeys(_prompt_line("voice", each) for each in self.voice)
+        voices = tuple(each for each in lines if each and each not in self.style)
+        object.__setattr__(self, "voice", voices)
+        object.__setattr__(self, "context", _prompt_line("context", self.context))
 
     def wanted(self, styles: Sequence[str]) -> tuple[str, ...]:
         """The styles, then the voices. With neither, all of a model's `styles`."""
@@ -103,6 +108,15 @@ class Controls:
     def blocked(self) -> list[str]:
         """`block_words`, one word each."""
         return " ".join(self.block_words).replace(",", " ").split()
+
+
+def _prompt_line(name: str, text: object) -> str:
+    """Returns the text on one line, since a line break would end its part of a prompt."""
+    if not isinstance(text, str) or any("\ud800" <= each <= "\udfff" for each in text):
+        raise InputError(f"{name} is {text!r:.40}: it must be Unicode text")
+    if len(line := " ".join(text.split())) > MAX_TEXT_LENGTH:
+        raise InputError(f"{name} is longer than the limit of {MAX_TEXT_LENGTH} characters")
+    return line
 
 
 class ServingGraph(NamedTuple):
@@ -127,7 +141,10 @@ class ServingGraph(NamedTuple):
 
 
 class Model(Protocol):
-    """A loaded model of any family. Threads may share one."""
+    """A loaded model of any family. Threads may share one.
+
+    It may have a `batch_size`: how many photos to caption before any result is passed on.
+    """
 
     @property
     def styles(self) -> tuple[str, ...]: ...
@@ -139,7 +156,10 @@ class Model(Protocol):
         """Returns one encoding for each of one or more prepared photos or clips."""
 
     def generate(self, encodings: Sequence[Encoding], controls: Controls) -> list[list[Caption]]:
-        """Returns each encoding's captions, style by style. Any styles in `controls` are known."""
+        """Returns each encoding's captions, style by style. Any styles in `controls` are known.
+
+        It refuses a voice, context or word limit that it cannot follow, even with no encodings.
+        """
 
     def save(self, folder: Path) -> None: ...
 
@@ -171,6 +191,17 @@ class AddedStyle(NamedTuple):
     before: float
     after: float
     samples: list[tuple[str, str]]
+
+
+def batch_size(model: Model) -> int:
+    return getattr(model, "batch_size", DEFAULT_BATCH_SIZE)
+
+
+def check_controls(model: Model, controls: Controls) -> None:
+    """Refuses what the model cannot follow, before any photo is read or any file is made."""
+    check_styles(controls.style, model.styles)
+    if controls.voice or controls.context or controls.max_words:
+        model.generate([], controls)
 
 
 def check_styles(wanted: Iterable[str], styles: Sequence[str]) -> None:

@@ -38,7 +38,7 @@ class Brightness:
         return [[Caption(style, f"A level of {each}.") for style in styles] for each in encodings]
 
 
-def load(folder, need_photos=True):
+def load(folder, need_photos=True, runtime=""):
     return Brightness()
 
 

@@ -6,14 +6,12 @@ exactly as they were.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from mscap_tf.checks import check_given, check_range, check_style_name
+from mscap_tf.captioner import learn_style
+from mscap_tf.checks import check_given
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.cli.formats import printable
-from mscap_tf.errors import InputError
 from mscap_tf.families import find_model
-from mscap_tf.files import atomic_folder
 
 
 @dataclass(frozen=True)
@@ -21,10 +19,10 @@ class AddStyleConfig:
     """The model, the style and the result.
 
     Attributes:
-        model_dir: A model folder, or a built-in model: grounded, which is the default.
+        model_dir: A model folder, or a built-in model: smolvlm, which is the default, or grounded.
         name: The new style's name.
-        corpus: A text file of a few hundred to a few thousand sentences in that style.
-        output_dir: The folder for the new model.
+        corpus: A text file of sentences in that style: 20 or more, or a few hundred for grounded.
+        output_dir: A new or empty folder for the new model.
         seed: Decides the held-out sentences and the batches.
     """
 
@@ -36,21 +34,12 @@ class AddStyleConfig:
 
     def __post_init__(self) -> None:
         check_given(self, "name", "corpus", "output_dir")
-        check_style_name(self.name)
-        check_range(self, 0, 2**31 - 1, "seed")
 
 
 def main(arguments: Sequence[str]) -> int:
     config = CommandLine(__doc__, AddStyleConfig).parse_flags(arguments)
-    source, target = find_model(config.model_dir), Path(config.output_dir).expanduser()
-    if config.name in source.styles:
-        raise InputError(f"{source.folder}: already has a style named {config.name!r}")
-    if target.exists() and (target.is_file() or any(target.iterdir())):
-        raise InputError(f"{target}: already exists: choose a new output_dir")
-    corpus = Path(config.corpus).expanduser()
-    with atomic_folder(target) as folder:
-        result = source.family.add_style(source.folder, config.name, corpus, config.seed)
-        result.model.save(folder)
+    source = find_model(config.model_dir)
+    result = learn_style(source, config.name, config.corpus, config.output_dir, config.seed)
     print("For imagined photos:")
     width = max(len(config.name), len("factual"))
     for factual, styled in result.samples:

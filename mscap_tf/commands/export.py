@@ -5,12 +5,11 @@ Writes a SavedModel for TF Serving, with the encoder inside it, to E/1, or the n
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from mscap_tf.backend import load_tensorflow
+from mscap_tf.captioner import Captioner
 from mscap_tf.checks import check_given
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.families import find_model
+from mscap_tf.families import BUILT_IN
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,7 @@ class ExportConfig:
 
 def main(arguments: Sequence[str]) -> int:
     config = CommandLine(__doc__, ExportConfig).parse_flags(arguments)
-    stored = find_model(config.model_dir)
-    load_tensorflow()
-    from mscap_tf.serving.saved_model import export
-
-    print(f"The SavedModel is in {export(stored.load(), Path(config.export_dir).expanduser())}")
+    # Not the other commands' default model, which cannot be exported.
+    captioner = Captioner.load(config.model_dir or BUILT_IN["grounded"])
+    print(f"The SavedModel is in {captioner.export(config.export_dir)}")
     return 0

@@ -15,7 +15,6 @@ from mscap_tf.media.photos import NotAPhoto, Source, read_photo, source_name
 
 BATCH_SIZE = 8
 
-_READ_AHEAD = 2 * BATCH_SIZE
 _READER_THREADS = min(4, os.cpu_count() or 1)
 
 _Prepared = np.ndarray | InputError  # Frames, [N, S, S, 3]; a photo has one.
@@ -41,21 +40,27 @@ def read_frames(source: Source) -> Iterator[np.ndarray]:
             yield from read_clip(file, name, not_a_photo)
 
 
-def encode_media(model: Encodes, sources: Iterable[Source]) -> Iterator[Any | InputError]:
+def encode_media(
+    model: Encodes, sources: Iterable[Source | InputError], batch_size: int = BATCH_SIZE
+) -> Iterator[Any | InputError]:
     """Yields each source's encoding in order, or the reason why there is none."""
     batch: list[_Prepared] = []
-    for prepared in _read_ahead(model, sources):
+    for prepared in _read_ahead(model, sources, 2 * batch_size):
         batch.append(prepared)
-        if sum(1 if isinstance(each, InputError) else len(each) for each in batch) >= BATCH_SIZE:
+        if sum(1 if isinstance(each, InputError) else len(each) for each in batch) >= batch_size:
             yield from _encode_batch(model, batch)
             batch = []
     yield from _encode_batch(model, batch)
 
 
-def _read_ahead(model: Encodes, sources: Iterable[Source]) -> Iterator[_Prepared]:
+def _read_ahead(
+    model: Encodes, sources: Iterable[Source | InputError], count: int
+) -> Iterator[_Prepared]:
     """Prepares the next sources on other threads while the caller runs the model."""
 
-    def prepare(source: Source) -> _Prepared:
+    def prepare(source: Source | InputError) -> _Prepared:
+        if isinstance(source, InputError):
+            return source
         try:
             return model.prepare(read_frames(source))
         except InputError as error:
@@ -66,7 +71,7 @@ def _read_ahead(model: Encodes, sources: Iterable[Source]) -> Iterator[_Prepared
     try:
         for source in sources:
             pending.append(pool.submit(prepare, source))
-            if len(pending) > _READ_AHEAD:
+            if len(pending) > count:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

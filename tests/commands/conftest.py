@@ -3,11 +3,12 @@ from typing import NamedTuple
 
 import pytest
 
-from mscap_tf import Captioner
+from mscap_tf import Captioner, families
 from mscap_tf import __main__ as mscap
 from mscap_tf.cli import runner
 from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
+from tests.toy import Toy, write_photo
 
 
 class Result(NamedTuple):
@@ -51,3 +52,24 @@ def photos():
 @pytest.fixture(scope="session")
 def captioner(demo_model):
     return Captioner.load(demo_model)
+
+
+@pytest.fixture
+def toy(tmp_path, monkeypatch):
+    """Works in a folder with the models `toy` and `words`, and `photos/1.png` to `3.png`."""
+    monkeypatch.setitem(families._BY_ARCHITECTURE, "toy", "tests.toy")
+    monkeypatch.setattr(Toy, "calls", [])
+    monkeypatch.setattr(Toy, "before_batch", None)
+    monkeypatch.chdir(tmp_path)
+    for name in ("toy", "words"):
+        (tmp_path / name).mkdir()
+        Toy(word_level=name == "words").save(tmp_path / name)
+    for level in (1, 2, 3):
+        write_photo(tmp_path / f"photos/{level}.png", level)
+    return Toy
+
+
+@pytest.fixture
+def caption(command, toy, tmp_path):
+    """Runs `mscap caption` with the toy model."""
+    return lambda *arguments: command("caption", f"--model_dir={tmp_path}/toy", *arguments)
