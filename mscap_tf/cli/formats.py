@@ -4,7 +4,6 @@ import csv
 import io
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 
 from mscap_tf.model import Caption
 
@@ -32,6 +31,14 @@ def _jsonl(results: Results) -> Iterator[str]:
         yield "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
+def _json(results: Results) -> Iterator[str]:
+    before = "[\n"
+    for piece in filter(None, _jsonl(results)):
+        yield before + piece[:-1].replace("\n", ",\n")
+        before = ",\n"
+    yield "[]\n" if before == "[\n" else "\n]\n"
+
+
 def _csv(results: Results) -> Iterator[str]:
     yield "path,style,caption\r\n"
     for path, captions in results:
@@ -39,25 +46,24 @@ def _csv(results: Results) -> Iterator[str]:
         # A spreadsheet runs a cell that starts like a formula. "./" leaves a path the same path.
         safe_path = f"./{path}" if path.startswith(_FORMULA_STARTS) else path
         csv.writer(lines).writerows(
-            (safe_path, each.style, "'" * each.text.startswith(_FORMULA_STARTS) + each.text)
-            for each in captions
+            (safe_path, _cell(each.style), _cell(each.text)) for each in captions
         )
         yield lines.getvalue()
 
 
-def _html(results: Results) -> Iterator[str]:
-    from mscap_tf.media.thumbnails import thumbnail_address
-    from mscap_tf.pages import render
+def _cell(text: str) -> str:
+    return "'" * text.startswith(_FORMULA_STARTS) + text
 
-    photos = (
-        {"name": path, "image": thumbnail_address(Path(path)), "captions": captions}
-        for path, captions in results
-    )
-    return render("gallery.html", photos=photos)
+
+def _html(results: Results) -> Iterator[str]:
+    from mscap_tf.cli.gallery import gallery
+
+    return gallery(results)
 
 
 FORMATS: Mapping[str, Callable[[Results], Iterator[str]]] = {
     "text": _text,
+    "json": _json,
     "jsonl": _jsonl,
     "csv": _csv,
     "html": _html,

@@ -93,10 +93,10 @@ def test_output_resumes_where_it_stopped_and_never_replaces_a_finished_file(
 
     add, read_frames, read = Journal.add, frames.read_frames, []
 
-    def add_until_the_fifth(journal, path, captions):
+    def add_until_the_fifth(journal, path, *more):
         if "test_004" in path:
             raise KeyboardInterrupt
-        add(journal, path, captions)
+        add(journal, path, *more)
 
     assert caption("whole").status == 0
     with monkeypatch.context() as patch:
