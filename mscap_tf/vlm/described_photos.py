@@ -19,21 +19,30 @@ from mscap_tf.vlm.pixels import prepare
 _BLANK_COLOURS = "black white black white black gray gray blue red green black white".split()
 
 
+class CachedVision:
+    """The int8 tower, as in use, for photos that are seen again and again."""
+
+    def __init__(self, base: Base) -> None:
+        self._folder = cache_dir() / "photo_tokens" / base.fingerprint
+        self._vision = functools.cache(lambda: Vision(base))
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        path = self._folder / f"{hashlib.sha256(pixels.tobytes()).hexdigest()[:32]}.npz"
+        if not path.exists():
+            write_arrays(path, {"tokens": self._vision()(pixels)})
+        return read_arrays(path)["tokens"]
+
+
 def described_photos(
     base: Base, folder: Path, descriptions: Mapping[str, str]
 ) -> list[tuple[np.ndarray, str]]:
-    """Returns each photo's tokens from the int8 tower, as in use, with its description."""
-    vision = functools.cache(lambda: Vision(base))
-    side, results = base.sizes.image_size, []
-    with progress_bar("Encoding photos", len(descriptions) + len(_BLANK_COLOURS)) as bar:
-        for pixels, description in _pictures(folder, descriptions, side):
-            name = hashlib.sha256(pixels.tobytes()).hexdigest()[:32]
-            path = cache_dir() / "photo_tokens" / base.fingerprint / f"{name}.npz"
-            if not path.exists():
-                write_arrays(path, {"tokens": vision()(pixels)})
-            results.append((read_arrays(path)["tokens"], description))
-            bar.update()
-    return results
+    """Returns each photo's tokens, with its description."""
+    vision, count = CachedVision(base), len(descriptions) + len(_BLANK_COLOURS)
+    pictures = _pictures(folder, descriptions, base.sizes.image_size)
+    return [
+        (vision(pixels), description)
+        for pixels, description in progress_bar("Encoding photos", count, iterable=pictures)
+    ]
 
 
 def _pictures(
