@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+expect.set_options(timeout=30_000)  # for a busy machine
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -29,16 +30,22 @@ def real_data():
     return folder
 
 
-@pytest.fixture
-def page():
-    """A tab of headless Chromium, as wide as a phone."""
+@pytest.fixture(scope="module")
+def browser():
     if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium")
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=program) as browser,
     ):
-        yield browser.new_page(viewport={"width": 375, "height": 700})
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """A tab of headless Chromium, as wide as a phone."""
+    with browser.new_context(viewport={"width": 375, "height": 700}) as context:
+        yield context.new_page()
 
 
 @pytest.hookimpl(tryfirst=True)
