@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from mscap_tf.model import Caption
 
@@ -55,16 +55,14 @@ def _cell(text: str) -> str:
     return "'" * text.startswith(_FORMULA_STARTS) + text
 
 
-def _html(results: Results) -> Iterator[str]:
-    from mscap_tf.cli.gallery import gallery
-
-    return gallery(results)
+_WRITERS = {"text": _text, "json": _json, "jsonl": _jsonl, "csv": _csv}
+FORMATS = (*_WRITERS, "html")
 
 
-FORMATS: Mapping[str, Callable[[Results], Iterator[str]]] = {
-    "text": _text,
-    "json": _json,
-    "jsonl": _jsonl,
-    "csv": _csv,
-    "html": _html,
-}
+def formatted(results: Results, kind: str, names: Mapping[str, str]) -> Iterator[str]:
+    """`names` has each photo's name inside its folder, which the gallery shows for its path."""
+    if kind in _WRITERS:
+        return _WRITERS[kind](results)
+    from mscap_tf.cli.gallery import gallery  # Only it needs Jinja and FFmpeg.
+
+    return gallery(results, names)

@@ -18,7 +18,7 @@ from mscap_tf.captioner import folder_contents, stream_captions
 from mscap_tf.checks import check_choice
 from mscap_tf.cli import runner, sidecars
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.cli.formats import FORMATS, Results, printable
+from mscap_tf.cli.formats import FORMATS, Results, formatted, printable
 from mscap_tf.cli.journal import Journal, control_settings
 from mscap_tf.cli.shards import Shard
 from mscap_tf.data.contexts import read_contexts
@@ -225,12 +225,7 @@ class CaptionJob:
                 yield photo, None if isinstance(result, InputError) else result
 
     def _formatted(self, results: Results) -> Iterator[bytes]:
-        if (name := self._config.output_format) == "html":
-            from mscap_tf.cli.gallery import gallery
-
-            pieces = gallery(results, self._paths)
-        else:
-            pieces = FORMATS[name](results)
+        pieces = formatted(results, self._config.output_format, self._names)
         return (piece.encode("utf-8", "backslashreplace") for piece in pieces)
 
     def _print(self, results: Results) -> None:
