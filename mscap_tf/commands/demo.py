@@ -19,12 +19,14 @@ class DemoConfig:
     """The model and the address.
 
     Attributes:
-        model_dir: A model folder, or a built-in model: grounded, which is the default.
+        model_dir: A model folder, or a built-in model: smolvlm or grounded.
+        runtime: litert, for int8 on the CPU, or keras, for float. By default, the quicker.
         host: The address to listen on. The page has no password, so others should be trusted.
         port: By default, the first free one from 7860.
     """
 
     model_dir: str = ""
+    runtime: str = ""
     host: str = "127.0.0.1"
     port: int | None = None
 
@@ -40,7 +42,7 @@ def main(arguments: Sequence[str]) -> int:
         raise InputError("the demo needs Gradio: pip install 'mscap-tf[demo]'")
     from mscap_tf.cli.demo_page import serve
 
-    with serve(stored.load(), config.host, config.port) as address:
+    with serve(stored.load(runtime=config.runtime), config.host, config.port) as address:
         print(f"Open {address} in a browser. Ctrl-C stops it.", flush=True)
         threading.Event().wait()
     return 0

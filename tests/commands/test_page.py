@@ -1,0 +1,140 @@
+"""The demo's page with the toy model, in headless Chromium."""
+
+import threading
+
+import numpy as np
+import pytest
+from PIL import Image
+from pillow_heif import from_pillow
+from playwright.sync_api import expect
+
+from mscap_tf.cli.demo_page import serve
+from tests.clips import write_clip
+from tests.toy import Toy, write_photo
+
+DROP = """([name, bytes]) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+    const event = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true });
+    document.querySelector("h1").dispatchEvent(event);
+}"""
+
+
+class Echo(Toy):
+    """Keeps the last controls, and writes styles only while `may_restyle` is set."""
+
+    def __init__(self):
+        super().__init__()
+        self.controls, self.may_restyle = None, threading.Event()
+        self.may_restyle.set()
+
+    def generate(self, encodings, controls):
+        if encodings and "romantic" in controls.style:
+            self.may_restyle.wait(60)
+            self.controls = controls
+        return super().generate(encodings, controls)
+
+
+@pytest.fixture(scope="module")
+def served():
+    with serve(model := Echo(), "127.0.0.1", None) as address:
+        yield model, address
+
+
+@pytest.fixture
+def model(served, page):
+    """The model behind the page, which is open."""
+    visit(page, served[1])
+    return served[0]
+
+
+def visit(page, address):
+    page.route(lambda url: not url.startswith(address), lambda route: route.abort())
+    page.goto(address)
+    page.locator("#upload").wait_for()
+
+
+def drop(page, path):
+    page.evaluate(DROP, [path.name, list(path.read_bytes())])
+
+
+def enter(page, label, text):
+    page.get_by_label(label).fill(text)
+    page.get_by_label(label).press("Enter")
+
+
+def until(page, is_true):
+    """Waits for the model to be asked, and for the page to show its answer."""
+    for _ in range(600):
+        if is_true():
+            return expect(page.locator(".result [role=status]")).to_have_count(0)
+        page.wait_for_timeout(50)
+    pytest.fail("the model was not asked")
+
+
+def test_each_dropped_file_replaces_the_last_and_the_factual_caption_comes_first(
+    model, page, tmp_path
+):
+    captions, alert = page.locator(".caption"), page.locator(".result [role=alert]")
+    model.may_restyle.clear()
+    drop(page, write_photo(tmp_path / "a.png", 7))
+    expect(page.locator(".result h3")).to_have_text(["factual"])
+    expect(page.locator(".result")).to_contain_text("Level 7.")
+    model.may_restyle.set()
+    expect(captions).to_have_text(["Level 7."] * 2)
+
+    drop(page, write_clip(tmp_path / "b.avi", [np.zeros((32, 48, 3), np.uint8)] * 4))
+    expect(captions).to_have_text(["Level 0."] * 2)
+    from_pillow(Image.new("RGB", (64, 64), "white")).save(tmp_path / "c.heic", quality=-1)
+    drop(page, tmp_path / "c.heic")
+    expect(captions).to_have_text(["Level 255."] * 2)
+    page.wait_for_function("document.querySelector('.result img').naturalWidth == 64")
+    (tmp_path / "notes.jpg").write_text("text")
+    drop(page, tmp_path / "notes.jpg")
+    expect(alert).to_contain_text("notes.jpg: is not a photo")
+    assert "/" not in alert.inner_text() and captions.count() == 0
+    page.locator("input[type=file]").set_input_files(tmp_path / "a.png")
+    expect(captions).to_have_text(["Level 7."] * 2)
+    expect(alert).to_have_count(0)
+
+
+def test_the_controls_reach_the_model_and_a_caption_is_copied_as_text(model, page, tmp_path):
+    drop(page, write_photo(tmp_path / "a.png", 7))
+    enter(page, "Words to avoid", 'love; "lonely", (sad)/dog\u2019s well-known…')
+    blocked = ["love", "lonely", "sad", "dog's", "well-known"]
+    until(page, lambda: model.controls and model.controls.blocked == blocked)
+
+    page.get_by_label("number input for Style strength").fill("9")
+    until(page, lambda: model.controls.style_strength == 2)
+    page.get_by_label("number input for Style strength").fill("-3")
+    until(page, lambda: model.controls.style_strength == 0)
+    page.get_by_label("number input for Suggestions").fill("99")
+    until(page, lambda: model.controls.num_captions == 5)
+    assert page.locator(".toast-body").count() == 0
+
+    enter(page, "Most words", "2")
+    expect(page.locator(".result [role=alert]")).to_contain_text("max_words is 2")
+    enter(page, "Most words", "8")
+    until(page, lambda: model.controls.max_words == 8)
+
+    enter(page, "Another voice", "a <i>tired</i> guide")
+    enter(page, "Context", text := "<b>Biscuit</b> & {{ co }} ${1 + 1}")
+    expect(page.locator(".caption")).to_have_text([f"Level 7. {text}"] * 3)
+    expect(page.locator(".result h3").last).to_have_text("a <i>tired</i> guide")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+    page.context.grant_permissions(["clipboard-read"])
+    page.locator(".copy").last.click()
+    expect(page.locator(".copy")).to_have_text(["Copy", "Copy", "Copied"])
+    assert page.evaluate("navigator.clipboard.readText()") == f"Level 7. {text}"
+
+
+def test_a_word_level_model_is_offered_only_what_it_takes(page, tmp_path):
+    with serve(Toy(word_level=True), "127.0.0.1", None) as address:
+        visit(page, address)
+        drop(page, write_photo(tmp_path / "a.png", 7))
+        expect(page.locator(".caption")).to_have_text(["Level 7."] * 2)
+        expect(page.get_by_label("Words to avoid")).to_be_visible()
+        for label in ("Another voice", "Context", "Most words"):
+            expect(page.get_by_label(label)).to_be_hidden()
+        page.close()  # The server would wait for its connections.
