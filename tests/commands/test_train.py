@@ -60,7 +60,7 @@ def test_every_experiment_says_what_it_is_and_is_found_by_name(flagfile, tmp_pat
         (["train", "--styles=romantik"], "unknown style 'romantik'"),
         (["caption", "--model_dir=nowhere", "a.jpg"], "nowhere: is not a model"),
         (["evaluate"], "give either --model_dir or --captions"),
-        (["caption", "--format=xml"], "choose from text, jsonl, csv, html"),
+        (["caption", "--format=xml"], "choose from text, json, jsonl, csv, html"),
         (["train", "--method=gan"], "method is 'gan': choose from mscap"),
         (["trian"], "unknown command"),
     ],
