@@ -1,5 +1,6 @@
 """Finding photos and clips on disk."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -7,13 +8,29 @@ from pathlib import Path
 
 from mscap_tf.errors import InputError
 
+_log = logging.getLogger(__name__)
+
 PHOTO_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .png .webp .gif .bmp .tif .tiff .avif .heic .heif .hif".split()
 )
-CLIP_SUFFIXES = frozenset(".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .wmv .3gp .mts .flv".split())
+CLIP_SUFFIXES = frozenset(
+    ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .wmv .3gp .mts .m2ts .flv".split()
+)
 MEDIA_SUFFIXES = PHOTO_SUFFIXES | CLIP_SUFFIXES
+RAW_SUFFIXES = frozenset(
+    ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .gpr .iiq .kdc .mef .mos .mrw .nef .nrw .orf "
+    ".pef .raf .raw .rw2 .rwl .sr2 .srf .srw .x3f".split()
+)
 
-_LITTER_FOLDERS = frozenset(["__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"])
+_UNREAD_SUFFIXES = RAW_SUFFIXES | set(".exr .jp2 .jxl .jxr .psb .psd .tga .xcf".split())
+_NAMED_AT_MOST = 10
+# What systems, NAS boxes, cameras and Lightroom keep: deleted files, snapshots and thumbnails.
+_LITTER = re.compile(
+    r"\..*|__MACOSX|\$RECYCLE\.BIN|(?-i:RECYCLE[RD])|System Volume Information|lost\+found"
+    r"|Network Trash Folder|Temporary Items|trashbox|[#@]recycle(?:\.?bin)?|[#@~]snapshots?"
+    r"|@(?:eaDir|tmp|sharesnap|Recently-Snapshot|Transcode|__thumb)|THMBNL|.*\.(?:lrdata|thm)",
+    re.IGNORECASE | re.DOTALL,
+)
 _SIGNATURES = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....(?:WEBP|AVI )|....ftyp(?:hei[cx]|mif1|avif)",
     re.DOTALL,
@@ -23,10 +40,12 @@ _SIGNATURES = re.compile(
 def find_media(folder: Path) -> Iterator[Path | InputError]:
     """Yields a folder's photos and clips by name, then its subfolders', or why one is unreadable.
 
-    Hidden files and other litter are passed over, and no folder is entered twice.
+    Hidden files and other litter are passed over, and no folder is entered twice. Pictures in a
+    format that is not read are named in a warning.
     """
     seen = set()
     pending = [folder]
+    unread: list[Path] = []
     while pending:
         current = pending.pop()
         try:
@@ -38,10 +57,23 @@ def find_media(folder: Path) -> Iterator[Path | InputError]:
         except OSError as error:
             yield InputError(f"{current}: cannot be read: {error.strerror}")
             continue
-        paths = [current / name for name in names if name[0] != "." and name not in _LITTER_FOLDERS]
+        paths = [current / name for name in names if not _LITTER.fullmatch(name)]
         folders = [path for path in paths if os.path.isdir(path)]  # noqa: PTH112 (never raises)
-        yield from filter(_is_media, sorted(set(paths) - set(folders)))
+        for path in sorted(set(paths) - set(folders)):
+            if _is_media(path):
+                yield path
+            elif path.suffix.lower() in _UNREAD_SUFFIXES:
+                unread.append(path)
         pending += reversed(folders)
+    if unread:
+        named = ", ".join(repr(str(path.relative_to(folder))) for path in unread[:_NAMED_AT_MOST])
+        more = f" and {len(unread) - _NAMED_AT_MOST:,} more" if unread[_NAMED_AT_MOST:] else ""
+        _log.warning(
+            "%s: passed over %s%s: camera RAW and editors' formats are not read. Export as JPEG.",
+            folder,
+            named,
+            more,
+        )
 
 
 def _is_media(path: Path) -> bool:

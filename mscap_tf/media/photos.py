@@ -5,17 +5,23 @@ import logging
 import os
 import warnings
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
 
 from mscap_tf.errors import InputError
+from mscap_tf.media.colours import to_srgb
+from mscap_tf.media.folders import RAW_SUFFIXES
 
 Source = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
 MAX_PIXELS = 128_000_000
+MAX_JPEG_PIXELS = 256_000_000
+"""A JPEG of more than `MAX_PIXELS` is decoded at a fraction of its size."""
 MAX_PHOTO_BYTES = 2**30
+MAX_PNG_METADATA_BYTES = 2**27
 LARGE_SIDE = 2048
 """A longer side is averaged down by a whole factor first, which bounds the resize's memory."""
 
@@ -30,8 +36,14 @@ _TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+# Arbitrary picture data, around each of the restart markers that a decoder may be waiting for.
+_JPEG_FILLER = b"".join(bytes([*range(1, 255), 0xFF, 0xD0 + n % 8]) for n in range(9))
 
 pillow_heif.register_heif_opener()
+# Editors leave many megabytes of history in a PNG, and Pillow's own limit is one.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY = MAX_PNG_METADATA_BYTES
 # Pillow remarks on sizes and odd metadata without naming the file. Real faults are raised here.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 logging.getLogger("PIL").addHandler(logging.NullHandler())
@@ -49,7 +61,7 @@ def source_name(source: Source) -> str:
 
 
 def read_photo(source: Source) -> np.ndarray:
-    """Returns uint8 [H, W, 3], with anything transparent laid over white."""
+    """Returns uint8 [H, W, 3] in sRGB, with anything transparent laid over white."""
     name = source_name(source)
     try:
         if isinstance(source, np.ndarray):
@@ -61,11 +73,8 @@ def read_photo(source: Source) -> np.ndarray:
         size = len(source) if isinstance(source, bytes) else Path(source).stat().st_size
         if not size:
             raise InputError("is empty")
-        file = io.BytesIO(source) if isinstance(source, bytes) else source
-        with Image.open(file, formats=_FORMATS) as image:
-            if size > MAX_PHOTO_BYTES:
-                raise InputError(f"is larger than the limit of {MAX_PHOTO_BYTES:,} bytes")
-            return _pixels(image)
+        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
+            return _read_file(file, size, Path(name).suffix.lower() in RAW_SUFFIXES)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     except UnidentifiedImageError as error:
@@ -77,12 +86,59 @@ def read_photo(source: Source) -> np.ndarray:
         raise InputError(f"{name}: cannot be read: {' '.join(cause.split())}") from error
 
 
+def _read_file(file: BinaryIO, size: int, is_raw: bool) -> np.ndarray:
+    start = file.read(4)
+    file.seek(0)
+    try:
+        with _open(file, start) as image:
+            if size > MAX_PHOTO_BYTES:
+                raise InputError(f"is larger than the limit of {MAX_PHOTO_BYTES:,} bytes")
+            return _pixels(image)
+    except (OSError, SyntaxError, ValueError) as error:
+        if start.startswith(_JPEG_START) and size <= MAX_PHOTO_BYTES:
+            file.seek(0)
+            return _with_end_marker(file.read())
+        if is_raw:
+            raise InputError("is a camera RAW file: export it as JPEG") from error
+        if start in _TIFF_STARTS and isinstance(error, UnidentifiedImageError):
+            raise InputError(
+                "is a damaged TIFF, or a kind that is not read: save it with 8 or 16 bits a channel"
+            ) from error
+        if "MAX_TEXT" in str(error):
+            raise InputError(
+                f"has more than the limit of {MAX_PNG_METADATA_BYTES:,} bytes of metadata"
+            ) from error
+        raise
+
+
+def _open(file: BinaryIO, start: bytes) -> Image.Image:
+    if not start.startswith(_JPEG_START):
+        return Image.open(file, formats=_FORMATS)
+    image = JpegImagePlugin.JpegImageFile(file)  # `Image.open` refuses a phone's largest.
+    if image.width * image.height > MAX_JPEG_PIXELS:
+        raise InputError(f"has more than the limit of {MAX_JPEG_PIXELS:,} pixels")
+    if image.width * image.height > MAX_PIXELS:
+        image.draft(None, (-(-image.width // 8), -(-image.height // 8)))
+    return image
+
+
+def _with_end_marker(jpeg: bytes) -> np.ndarray:
+    """Given the marker, the decoder makes up what is missing. If nothing is, filler is unread."""
+    plain, filled = (
+        _pixels(_open(io.BytesIO(jpeg.rstrip(b"\xff") + filler + _JPEG_END), _JPEG_START))
+        for filler in (b"", _JPEG_FILLER)
+    )
+    if not np.array_equal(plain, filled):
+        raise InputError("cannot be read: it is damaged or cut short")
+    return plain
+
+
 def _pixels(image: Image.Image) -> np.ndarray:
     if image.width * image.height > MAX_PIXELS:
         raise InputError(f"has more than the limit of {MAX_PIXELS:,} pixels")
     image.load()  # A TIFF is turned as it loads, and loses its tag.
     turn = _TO_UPRIGHT.get(_orientation(image))
-    image = _to_rgb(image)
+    image = to_srgb(image)
     if turn is not None:
         image = image.transpose(turn)
     if max(image.size) > LARGE_SIDE:
@@ -96,15 +152,6 @@ def _orientation(image: Image.Image) -> int:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # Broken metadata need not cost a good photo.
         return 1
-
-
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I") or image.mode == "F":  # Pillow would clip these, not scale them.
-        image = _from_array(np.asarray(image, np.float32 if image.mode == "F" else np.uint16))
-    if image.has_transparency_data:
-        layer, image = image.convert("RGBA"), Image.new("RGB", image.size, "white")
-        image.paste(layer, mask=layer)
-    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _from_array(array: np.ndarray) -> Image.Image:

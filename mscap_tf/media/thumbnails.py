@@ -13,7 +13,7 @@ from mscap_tf.media.frames import read_frames
 SIDE = 320
 
 
-def thumbnail(path: Path | None) -> Image.Image | None:
+def thumbnail(path: Path | None, side: int = SIDE) -> Image.Image | None:
     """Returns the upright photo or a clip's early frame, or None if there is none to be had."""
     if path is None:
         return None
@@ -21,13 +21,13 @@ def thumbnail(path: Path | None) -> Image.Image | None:
         image = Image.fromarray(next(read_frames(path)))
     except InputError:  # Whoever needed the photo itself has said why.
         return None
-    image.thumbnail((SIDE, SIDE))
+    image.thumbnail((side, side))
     return image
 
 
-def thumbnail_address(path: Path | None) -> str:
+def thumbnail_address(path: Path | None, side: int = SIDE) -> str:
     """Returns the thumbnail as a `data:` address, or an empty string."""
-    if (image := thumbnail(path)) is None:
+    if (image := thumbnail(path, side)) is None:
         return ""
     content = io.BytesIO()
     image.save(content, "JPEG", quality=80)

@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 
@@ -40,6 +42,36 @@ def test_a_phones_rotation_is_honoured(tmp_path):
     frame = next(read_frames(write_clip(tmp_path / "a.mov", [stored] * 2, rotation=-90)))
     assert frame.shape == (48, 32, 3)
     assert frame[:20].mean() > 240 and frame[28:].mean() < 15
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_a_mirrored_clip_is_turned_and_then_mirrored(tmp_path, turns):
+    stored = np.zeros((32, 48, 3), np.uint8)
+    stored[:16, :16] = 255
+    clip = write_clip(tmp_path / "a.mov", [stored] * 2, rotation=90 * turns, mirrored=True)
+    np.testing.assert_allclose(next(read_frames(clip)), np.fliplr(np.rot90(stored, turns)), atol=20)
+
+
+@pytest.mark.parametrize("first", [0, 30, 64])
+def test_only_frames_that_an_edit_list_plays_are_sampled(tmp_path, first):
+    clip = write_clip(tmp_path / "a.mp4", brightening(80), "libx264", rate=10)
+    content = bytearray(clip.read_bytes())
+    edit = content.rindex(b"elst") + 12
+    whole, delay = struct.unpack_from(">II", content, edit)
+    [ticks_a_second] = struct.unpack_from(">I", content, content.rindex(b"mdhd") + 16)
+    struct.pack_into(">II", content, edit, whole * 16 // 80, delay + first * ticks_a_second // 10)
+    levels = [frame.mean() for frame in read_frames(bytes(content))]
+    np.testing.assert_allclose(levels, 3 * (first + np.arange(1, 16, 2)), atol=3)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_variable_frame_rate_is_sampled_by_time(tmp_path, name):
+    dark, light = brightening(2)
+    # Two seconds of twenty frames, then six seconds of four.
+    ticks = [*range(20), 20, 40, 60, 79]
+    clip = write_clip(tmp_path / name, [dark] * 20 + [light] * 4, ticks=ticks)
+    levels = [frame.mean() for frame in read_frames(clip)]
+    np.testing.assert_allclose(levels, [0] * 2 + [120] * 6, atol=4)
 
 
 def test_a_playlist_is_not_followed_to_other_files(tmp_path):

@@ -2,7 +2,7 @@ import io
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, PngImagePlugin
 
 from mscap_tf.errors import InputError
 from mscap_tf.lstm.encoders.encoder import load_encoder, resize_photo
@@ -110,3 +110,57 @@ def test_a_folder_is_walked_in_order_past_litter_and_link_loops(tmp_path):
     (tmp_path / "sub/loop").symlink_to(tmp_path)
     (tmp_path / "self").symlink_to("self")
     assert list(find_media(tmp_path)) == [tmp_path / name for name in wanted]
+
+
+@pytest.mark.parametrize(
+    "litter",
+    [
+        "#recycle",
+        "@Recycle",
+        "$Recycle.Bin",
+        "@eaDir",
+        ".@__thumb",
+        "#snapshot",
+        "A Previews.lrdata",
+    ],
+)
+def test_recycle_bins_and_thumbnail_folders_are_passed_over(tmp_path, litter):
+    for folder in (litter, "recycled"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.jpg").touch()
+    assert list(find_media(tmp_path)) == [tmp_path / "recycled/a.jpg"]
+
+
+def test_raw_files_are_named_in_a_folder_and_refused_alone(tmp_path, caplog):
+    for name in ("a.jpg", "b.CR2", "c.dng"):
+        (tmp_path / name).write_bytes(b"II*\0\x10\0\0\0".ljust(99, b"\0"))
+    assert list(find_media(tmp_path)) == [tmp_path / "a.jpg"]
+    assert "passed over 'b.CR2', 'c.dng': camera RAW" in caplog.text
+    with pytest.raises(InputError, match=r"b\.CR2: is a camera RAW file"):
+        photos.read_photo(tmp_path / "b.CR2")
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_none_of_its_picture(options):
+    noise = np.random.default_rng(0).integers(0, 255, (64, 96, 3), np.uint8)
+    whole = saved(noise, "JPEG", **options)
+    for cut in (1, 2):
+        np.testing.assert_array_equal(photos.read_photo(whole[:-cut]), photos.read_photo(whole))
+    for cut in (300, len(whole) // 2):
+        with pytest.raises(InputError, match="cut short"):
+            photos.read_photo(whole[:-cut])
+
+
+def test_a_phones_200_megapixel_jpeg_is_decoded_at_an_eighth_of_its_size():
+    content = io.BytesIO()
+    Image.new("L", (16320, 12240), 90).save(content, "JPEG")
+    pixels = photos.read_photo(content.getvalue())
+    assert pixels.shape == (1530, 2040, 3) and (pixels == 90).all()
+
+
+def test_a_png_may_have_megabytes_of_metadata():
+    history = PngImagePlugin.PngInfo()
+    history.add_itxt("XML:com.adobe.xmp", "<edit/>" * 1_000_000, zip=True)
+    np.testing.assert_array_equal(
+        photos.read_photo(saved(UPRIGHT, "PNG", pnginfo=history)), UPRIGHT
+    )
