@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mscap_tf.data.formats.delimited import Row, split_rows
-from mscap_tf.data.formats.fields import Columns
+from mscap_tf.data.formats.fields import SAMPLE_SIZE, Columns
 from mscap_tf.data.formats.registry import read_entries
 from mscap_tf.data.formats.spreadsheet import is_workbook, read_sheets
 from mscap_tf.data.formats.table import table_entries
@@ -61,7 +61,7 @@ def _rows(path: Path) -> list[tuple[str, str]]:
     entries = [
         entry
         for rows, delimiter in tables
-        for entry in table_entries(_as_captions(rows), delimiter, str(path)) or []
+        for entry in table_entries(_as_captions(rows, path), delimiter, str(path)) or []
     ]
     try:
         return [(each.photo, each.text) for each in entries or read_entries(path)]
@@ -71,20 +71,29 @@ def _rows(path: Path) -> list[tuple[str, str]]:
         return []
 
 
-def _as_captions(rows: Sequence[Row]) -> list[Row]:
+def _as_captions(rows: Sequence[Row], path: Path) -> list[Row]:
     """Returns no rows if there is no header with a photo and a context."""
     for start, (line, header) in enumerate(rows):
         is_context = [bool(_CONTEXT_NAME.fullmatch(cell)) for cell in header]
-        if any(is_context) and (photo := Columns(header).photo) is not None:
+        if not any(is_context):
+            continue
+        context = is_context.index(True)
+        below = [row for row in rows[start:] if row.cells != header]
+        names = [*header[:context], "caption", *header[context + 1 :]]
+        try:
+            photo = Columns(names, [row.cells for row in below[:SAMPLE_SIZE]]).photo
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+        if photo is not None:
             # Any other column, even one named "caption" or "style", is the owner's own.
             names = [f"other{n}" if cell.strip() else "" for n, cell in enumerate(header)]
-            names[photo], names[is_context.index(True)] = "image", "caption"
-            return [Row(line, names), *(row for row in rows[start:] if row.cells != header)]
+            names[photo], names[context] = "image", "caption"
+            return [Row(line, names), *below]
     return []
 
 
 def _json_rows(text: str, path: Path) -> list[Row]:
-    documents = (document for _, document in parse_json(text, path))
+    documents = (document for _, document in parse_json(text, path, keep_repeats=True))
     items = (each for own in documents for each in (own if isinstance(own, list) else [own]))
     records = [each for each in items if isinstance(each, dict)]
     keys = list(dict.fromkeys(key for each in records for key in each))
@@ -129,4 +138,4 @@ def _location(path: str | Path) -> str:
 
 
 def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +13,25 @@ from mscap_tf.data.text_files import read_text
 from mscap_tf.errors import InputError
 from mscap_tf.files import check_version
 
-_DECODER = json.JSONDecoder(strict=False)  # lets a caption hold a raw tab or line break
 _NOT_SPACE = re.compile(r"\S")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 
 
-def parse_json(text: str, path: Path) -> list[tuple[int, Any]]:
-    """Returns each top-level value with its line: one for JSON, many for JSON Lines."""
+def parse_json(text: str, path: Path, keep_repeats: bool = False) -> list[tuple[int, Any]]:
+    """Returns each top-level value with its line: one for JSON, many for JSON Lines.
+
+    With `keep_repeats`, a key that an object has twice gets a list of its values.
+    """
     _check_limits(text, path)
+    # Not being strict lets a caption hold a raw tab or line break.
+    decoder = json.JSONDecoder(strict=False, object_pairs_hook=_merged if keep_repeats else None)
     values = []
     line, previous, end = 1, 0, 0
     while start := _NOT_SPACE.search(text, end):
         line += text.count("\n", previous, start.start())
         previous = start.start()
         try:
-            value, end = _DECODER.raw_decode(text, previous)
+            value, end = decoder.raw_decode(text, previous)
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{path}: line {error.lineno}: is not valid JSON: {error.msg.removesuffix(' at')} "
@@ -47,6 +52,17 @@ def read_record(path: Path, newest_version: int | None = None) -> dict[str, Any]
         raise InputError(f"{path}: is damaged: it should hold one JSON object")
     if newest_version:
         check_version(record.pop("format_version", None), newest_version, path)
+    return record
+
+
+def _merged(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(pairs)) == len(pairs):
+        return record
+    uses = Counter(key for key, _ in pairs)
+    record |= {key: [] for key, count in uses.items() if count > 1}
+    for key, value in pairs:
+        if uses[key] > 1:
+            record[key] += value if isinstance(value, list) else [value]
     return record
 
 

@@ -1,10 +1,12 @@
 """A corpus from a user's own caption file and folder."""
 
 import hashlib
+import logging
 import os
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from mscap_tf.data.formats.entry import Entry
@@ -12,6 +14,8 @@ from mscap_tf.data.formats.registry import read_entries
 from mscap_tf.data.records import FACTUAL, Corpus, Split
 from mscap_tf.errors import InputError
 from mscap_tf.media.folders import find_media
+
+_log = logging.getLogger(__name__)
 
 _HELD_OUT_SHARE = 10
 _MAX_HELD_OUT = 1000
@@ -23,9 +27,8 @@ def own_corpus(captions_file: Path, folder: Path) -> Corpus:
     entries = read_entries(captions_file)
     if not folder.is_dir():
         raise InputError(f"{folder}: there is no such folder of photos")
-    finder = _Finder(folder)
     try:
-        files = {name: finder.find(name) for name in dict.fromkeys(e.photo for e in entries)}
+        files = _find_files(entries, folder)
     except InputError as error:
         raise InputError(f"{captions_file}: {error}") from error
     ids = _photo_ids(files)
@@ -58,41 +61,54 @@ def own_corpus(captions_file: Path, folder: Path) -> Corpus:
     )
 
 
+def _find_files(entries: Sequence[Entry], folder: Path) -> dict[str, Path | None]:
+    finder = _Finder(folder)
+    aliases = {entry.photo: entry.alias for entry in entries}
+    files = {name: finder.find(name) for name in aliases}
+    if any(files.values()) or not all("://" in name and aliases[name] for name in aliases):
+        return files
+    # Downloaders name a photo after its id.
+    by_id = {name: finder.find(alias) for name, alias in aliases.items()}
+    if any(by_id.values()):
+        _log.warning("%s: no photo is named as in its address, so they are matched by id", folder)
+    return by_id
+
+
 class _Finder:
     """Finds a named photo though the name has another machine's path, case or no extension."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._by_name: dict[str, list[Path]] = defaultdict(list)
 
     def find(self, name: str) -> Path | None:
         if "\0" not in name and os.path.isfile(self._folder / name):  # noqa: PTH113 (never raises)
             return self._folder / name
-        if not self._by_name:
-            for path in find_media(self._folder):
-                if isinstance(path, Path):
-                    for key in {_fold(path.name), _fold(path.stem)}:
-                        self._by_name[key].append(path)
         parts = _fold(name).split("/")
-        candidates = self._by_name[parts[-1]]
-        if not candidates:
+        endings = ("/".join(parts[start:]) for start in range(len(parts)))
+        if not (best := next(filter(None, map(self._by_ending.get, endings)), None)):
             return None
-        depths = [_shared_folders(parts[:-1], path) for path in candidates]
-        best = [
-            path for path, depth in zip(candidates, depths, strict=True) if depth == max(depths)
-        ]
         if len(best) > 1:
             raise InputError(f"{name} could be {best[0]} or {best[1]}: give its folder too")
         return best[0]
 
+    @cached_property
+    def _by_ending(self) -> dict[str, list[Path]]:
+        """Each photo under its name and its stem. Where those are shared, with its folders too."""
+        index: dict[str, list[Path]] = defaultdict(list)
+        for path in find_media(self._folder):
+            if isinstance(path, Path):
+                for key in {_fold(path.name), _fold(path.stem)}:
+                    index[key].append(path)
+        for key, paths in [(key, paths) for key, paths in index.items() if len(paths) > 1]:
+            for path in paths:
+                folders = [_fold(part) for part in path.parent.parts]
+                for start in range(len(folders)):
+                    index["/".join([*folders[start:], key])].append(path)
+        return index
+
 
 def _fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
-
-
-def _shared_folders(folders: list[str], path: Path) -> int:
-    pairs = zip(reversed(folders), map(_fold, reversed(path.parent.parts)), strict=False)
-    return [*(ours == theirs for ours, theirs in pairs), False].index(False)
 
 
 def _photo_ids(files: Mapping[str, Path | None]) -> dict[str, str]:

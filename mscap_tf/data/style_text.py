@@ -2,15 +2,17 @@
 
 import itertools
 import re
+import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mscap_tf.data.formats.spreadsheet import is_workbook, read_sheets
-from mscap_tf.data.text_files import decode_text, read_bytes, split_lines, tidy
+from mscap_tf.data.formats.documents import read_document
+from mscap_tf.data.text_files import tidy
 from mscap_tf.errors import InputError
 
 _CLOSERS = "\"'\u201d\u2019)\\]"
 _ENDS_SENTENCE = re.compile(rf"[.!?\u2026][{_CLOSERS}]*$")
+_ENDS_POST = re.compile(r"(?:#\w+|[\u2600-\u27bf\ufe0f\U0001f000-\U0001faff])$")
 _ABBREVIATION = re.compile(
     r"\W*(?:mr|mrs|ms|dr|prof|st|mt|jr|sr|vs|lt|sgt|capt|(?:\w\.)+\w|(?-i:[B-HJ-Z]))\.",
     re.IGNORECASE,
@@ -21,17 +23,12 @@ _FULL_LINE = 0.85
 
 def read_style_text(path: Path, whole_up_to: int = 0) -> list[str]:
     """A line of up to `whole_up_to` words stays whole, as a post does with its hashtags."""
-    data = read_bytes(path)
-    if is_workbook(data):
-        rows = itertools.chain.from_iterable(read_sheets(data, path).values())
-        lines = [max(row.cells, key=len) for row in rows]
+    document = read_document(path)
+    lines = [tidy(line) for line in document.lines]
+    if document.may_be_wrapped and (blocks := _wrapped_paragraphs(lines)):
+        paragraphs = [_unwrapped(block) for block in blocks]
     else:
-        lines = split_lines(decode_text(data, path), path)
-    blocks = [list(block) for filled, block in itertools.groupby(map(tidy, lines), bool) if filled]
-    if _is_wrapped(blocks):
-        paragraphs = [" ".join(block) for block in blocks]
-    else:
-        paragraphs = [_without_list_mark(line) for block in blocks for line in block]
+        paragraphs = [_without_list_mark(line) for line in lines if line]
     found = (
         sentence
         for paragraph in paragraphs
@@ -44,22 +41,66 @@ def read_style_text(path: Path, whole_up_to: int = 0) -> list[str]:
     return sentences
 
 
-def _is_wrapped(blocks: Sequence[Sequence[str]]) -> bool:
-    """Wrapped prose ends its paragraphs with a stop, and breaks a sentence only at a full line."""
+def _wrapped_paragraphs(lines: Sequence[str]) -> list[list[str]] | None:
+    """Returns each paragraph's lines, or None if every line stands alone."""
+    blocks = _blocks(lines)
+    if _is_wrapped(blocks, at_one_width=True) or _is_wrapped(blocks):
+        return blocks
+    if 10 * sum(len(block) == 1 for block in blocks) < 9 * len(blocks):
+        return None
+    # Double spacing: only a longer gap than the usual one ends a paragraph.
+    gaps = [len(list(gap)) for filled, gap in itertools.groupby(lines, bool) if not filled]
+    spacing = "\n" * (1 + statistics.mode(gaps or [1]))
+    blocks = _blocks("\n".join(lines).replace(spacing, "\n").split("\n"))
+    return blocks if _is_wrapped(blocks) else None
+
+
+def _unwrapped(block: Sequence[str]) -> str:
+    """A break after the hyphen of a word stands for no space."""
+    return re.sub(r"(?<=\w-)\n", "", "\n".join(block)).replace("\n", " ")
+
+
+def _blocks(lines: Sequence[str]) -> list[list[str]]:
+    return [list(block) for filled, block in itertools.groupby(lines, bool) if filled]
+
+
+def _is_wrapped(blocks: Sequence[Sequence[str]], at_one_width: bool = False) -> bool:
+    """Wrapped prose ends its paragraphs with a stop, and breaks a sentence only at a full line.
+
+    Where the width varies, it takes more to tell it from a list.
+    """
+    blocks_of_several = [block for block in blocks if len(block) > 1]
     breaks = [
-        (len(line) + 1 + len(following.partition(" ")[0]), _starts_afresh(following))
-        for block in blocks
-        for line, following in itertools.pairwise(block)
+        (block, index)
+        for block in blocks_of_several
+        for index, line in enumerate(block[:-1])
         if not _ENDS_SENTENCE.search(line)
     ]
     # Where most breaks come before a capital or a list mark, it is a list that lacks some stops.
-    if 3 * sum(afresh for _, afresh in breaks) >= 2 * len(breaks):
+    if 3 * sum(_starts_afresh(block[index + 1]) for block, index in breaks) >= 2 * len(breaks):
+        return False
+    stops = sum(bool(_ENDS_SENTENCE.search(block[-1])) for block in blocks_of_several)
+    if 2 * stops < len(blocks_of_several):
         return False
     lengths = sorted(len(line) for block in blocks for line in block)
-    width = lengths[len(lengths) * 19 // 20]
-    full = sum(length >= _FULL_LINE * width for length, _ in breaks)
-    stops = sum(bool(_ENDS_SENTENCE.search(block[-1])) for block in blocks if len(block) > 1)
-    return full >= 0.8 * len(breaks) and stops * 2 >= sum(len(block) > 1 for block in blocks)
+    full = 0
+    for block, index in breaks:
+        near = max(map(len, block[max(0, index - 2) : index + 3]))
+        width = lengths[len(lengths) * 19 // 20] if at_one_width else near
+        full += len(f"{block[index]} {block[index + 1].partition(' ')[0]}") >= _FULL_LINE * width
+    is_full = full >= 0.8 * len(breaks)
+    if at_one_width:
+        return is_full
+    sentences = [each for block in blocks for each in _sentences(" ".join(block))]
+    # If every sentence opens with a capital, a line that does not is the rest of one.
+    has_capitals = 20 * sum(each[0].islower() for each in sentences) <= len(sentences)
+    posts = sum(bool(_ENDS_POST.search(block[index])) for block, index in breaks)
+    return (
+        (is_full or has_capitals)
+        and 2 * len(breaks) >= sum(len(block) - 1 for block in blocks)  # Most lines run on,
+        and 6 * len(sentences) >= len(lengths)  # but a sentence takes only a few,
+        and 10 * posts <= len(breaks)  # and hardly any ends in a hashtag or emoji.
+    )
 
 
 def _starts_afresh(line: str) -> bool:

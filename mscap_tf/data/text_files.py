@@ -1,5 +1,6 @@
 """Reading text in whatever encoding and line ending it was saved with."""
 
+import codecs
 import logging
 import re
 from pathlib import Path
@@ -15,6 +16,20 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _BAD_BYTES = re.compile("[\udc80-\udcff]+")
 # Punctuation typed on a Chinese keyboard, as in FlickrStyle. No Windows-1252 text has these pairs.
 _GBK_PUNCTUATION = re.compile(rb"\xa3[\xa1\xac\xae\xba\xbb\xbf]|\xa1[\xa3\xae-\xb1]")
+_UTF8_SEQUENCE = re.compile(
+    rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
+)
+# In Windows-1252, an accented letter before a quote, dash or hard space is also valid UTF-8.
+_MARK = rb"[\x85\x91-\x94\x96\x97\x99\xa0\xab\xae\xbb]"
+_LETTER_THEN_MARK = re.compile(
+    rb"(?:(?<![a-z])[\xc4-\xde]|(?<=[A-Z])\xc3|\xdf|[\xe0\xe1\xe3-\xef]%b)%b" % (_MARK, _MARK)
+)
+_NOT_TEXT = {
+    b"%PDF-": "a PDF",
+    b"\xd0\xcf\x11\xe0": "an old Word or Excel file (.doc, .xls)",
+    b"PAR1\x15": "a Parquet file",
+    b"\x1f\x8b": "compressed with gzip",
+}
 _CODE_FENCE = re.compile(r"```\w*(\n.*\n)```\s*", re.DOTALL)
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x19]")
 
@@ -40,10 +55,9 @@ def read_text(path: Path) -> str:
 
 def decode_text(data: bytes, path: Path) -> str:
     """Decodes UTF-8, UTF-16, UTF-32 or Windows-1252. `path` is for messages."""
-    guess = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
-    # Its cp1252 would garble a whole UTF-8 file for one stray byte, so those are mended below.
-    encoding = guess.encoding if guess and guess.encoding != "cp1252" else "utf-8"
-    text = data.decode(encoding, "surrogateescape")
+    if kind := next((kind for start, kind in _NOT_TEXT.items() if data.startswith(start)), None):
+        raise InputError(f"{path}: is {kind}: save it as plain text or CSV")
+    text = data.decode(_encoding(data), "surrogateescape")
     # Files that were joined together have byte order marks inside, and DOS ends a file with 1A.
     text = _unify_line_endings(text).replace("\ufeff", "").rstrip("\x00\x1a")
     if control := _CONTROLS.search(text):
@@ -79,6 +93,18 @@ def read_lines(path: Path, tidied: bool = True) -> list[str]:
 def tidy(text: str) -> str:
     """Returns the text on one line, with single spaces."""
     return " ".join(text.split())
+
+
+def _encoding(data: bytes) -> str:
+    """Windows-1252 is read as ASCII, whose other bytes are mended like stray ones in UTF-8."""
+    if b"\0" in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        guess = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
+        if guess and guess.encoding not in ("utf_8", "cp1252"):
+            return guess.encoding
+    starts = (sequence.start() for sequence in _UTF8_SEQUENCE.finditer(data))
+    is_utf8 = not _BAD_BYTES.search(data.decode("utf-8", "surrogateescape"))
+    has_utf8 = is_utf8 or not all(_LETTER_THEN_MARK.match(data, start) for start in starts)
+    return "utf-8" if has_utf8 else "ascii"
 
 
 def _unify_line_endings(text: str) -> str:

@@ -82,6 +82,111 @@ def test_every_layout_gives_the_same_entries(content):
     assert read(content) == CLEAN
 
 
+def records(*keys, **more):
+    return [dict(zip(keys, row, strict=True)) | more for row in ROWS]
+
+
+def json_lines(documents):
+    return "".join(json.dumps(each) + "\n" for each in documents)
+
+
+NAMES, TEXTS = zip(*ROWS, strict=True)
+NAN = float("nan")
+OTHER_LAYOUTS = {
+    "unknown photo column": table(
+        [("original", "caption", "keywords"), *((*r, "a, b c") for r in ROWS)]
+    ),
+    "unknown caption column": table([("file", "blurb", "tags"), *((*r, "a b") for r in ROWS)]),
+    "no known column": table([("Bild", "Beschriftung"), *ROWS]),
+    "id and file": table([("id", "source", "caption"), *((n, *r) for n, r in enumerate(ROWS))]),
+    "numbered photos": table(
+        [("photo", "jpeg", "text"), *((n / 1, *r) for n, r in enumerate(ROWS))]
+    ),
+    "thumbnails": table([("thumbnail", "full", "caption"), *(("t.jpg", *r) for r in ROWS)]),
+    "NaN cell": table([("image", "caption1", "caption2"), *((*r, NAN) for r in ROWS)]),
+    "NaN value": json_lines(records("image", "caption1", caption2=NAN, style=NAN)),
+    "rejected row": table(
+        [("image", "caption", "is_rejected"), *((*r, False) for r in ROWS), ("a.jpg", "asdf", True)]
+    ),
+    "VizWiz": json.dumps(
+        {
+            "images": [{"id": n, "file_name": name} for n, name in enumerate(NAMES)],
+            "annotations": [
+                {"image_id": n, "caption": text, "is_rejected": False, "is_precanned": False} | junk
+                for n, text in enumerate(TEXTS)
+                for junk in ({}, {"is_rejected": True}, {"is_precanned": True})
+            ],
+        }
+    ),
+    "ControlNet": json_lines(records("target", "prompt", source="edges/0.png")),
+    "kohya": json.dumps({name: {"caption": text, "tags": "a, b"} for name, text in ROWS}),
+    "LLaVA": json.dumps(
+        [
+            {"id": 7, "image": n, "conversations": [{"value": "<image>"}, {"value": t}]}
+            for n, t in ROWS
+        ]
+    ),
+    "TextCaps": json.dumps({"data": records("image_path", "caption_str", image_id="f00d")}),
+    "Localized Narratives": json_lines(records("image_id", "caption", traces=[[{"x": 0.5}]])),
+    "Hugging Face": json_lines({"image": {"path": n, "bytes": None}, "text": t} for n, t in ROWS),
+    "pandas columns": json.dumps(
+        {"image": dict(enumerate(NAMES)), "caption": dict(enumerate(TEXTS))}
+    ),
+    "pandas split": json.dumps({"columns": ["image", "caption"], "index": [0, 1], "data": ROWS}),
+    "SBU": json.dumps({"image_urls": NAMES, "captions": TEXTS}),
+}
+
+
+@pytest.mark.parametrize("layout", OTHER_LAYOUTS)
+def test_other_tools_and_sets_give_the_same_entries(layout):
+    assert read(OTHER_LAYOUTS[layout]) == CLEAN
+
+
+def test_an_unknown_column_name_keeps_the_rest_of_the_header():
+    content = 'original,caption,style,split,keywords\na.jpg,A dog,poem,val,"stock photo, pet"\n'
+    assert read(content) == [Entry("a.jpg", "A dog", "poem", "val")]
+
+
+def test_an_address_names_the_photo_though_the_rows_have_ids():
+    content = "id,url,caption\n1,https://example.com/a%20b.jpg?w=9,A dog\n"
+    assert read(content) == [Entry("https://example.com/a b.jpg", "A dog")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        table([("image", "caption"), ("a.jpg", list(TEXTS))]),
+        table([("image", "caption"), ("a.jpg", json.dumps([*TEXTS, None]))]),
+        table([("image", "caption"), ("a.jpg", "[{!r}\n {!r}]".format(*TEXTS))]),
+        '{{"image": "a.jpg", "caption": {}, "caption": {}}}'.format(*map(json.dumps, TEXTS)),
+        '{{"a.jpg": {}, "a.jpg": {}}}'.format(*map(json.dumps, TEXTS)),
+    ],
+    ids=["pandas", "JSON", "NumPy", "repeated key", "repeated photo"],
+)
+def test_a_list_in_a_cell_or_a_repeated_key_gives_every_caption(content):
+    assert read(content) == [Entry("a.jpg", text) for text in TEXTS]
+
+
+def test_a_caption_in_brackets_is_no_list():
+    assert read("image,caption\na.jpg,[a dog]\n") == [Entry("a.jpg", "[a dog]")]
+
+
+def test_sets_that_have_their_own_styles_and_splits():
+    mood = {"personality": "Appreciative (Grateful)", "comment": "So kind", "image_hash": "f00d"}
+    assert read(json.dumps([mood])) == [Entry("f00d", "So kind", "appreciative")]
+    msr_vtt = {
+        "videos": [{"video_id": "video0", "split": "validate"}],
+        "sentences": [{"video_id": "video0", "caption": "A car", "sen_id": 4}],
+    }
+    assert read(json.dumps(msr_vtt)) == [Entry("video0", "A car", split="val")]
+    by_split = {"test": [{"image": "a.jpg", "caption": "A car"}]}
+    assert read(json.dumps(by_split)) == [Entry("a.jpg", "A car", split="test")]
+
+
+def test_a_styles_accent_may_be_a_separate_character():
+    assert read("image,caption,style\na.jpg,A dog,rose\u0301\n")[0].style == "ros\u00e9"
+
+
 def test_a_workbook_gives_its_table(tmp_path):
     book = openpyxl.Workbook()
     for row in [["My photos"], [], [None, "Caption", "Photo"], *([None, *r[::-1]] for r in ROWS)]:
@@ -112,6 +217,9 @@ def test_stray_quotation_marks_in_a_tsv_never_join_rows():
         ("", "has no captions"),
         ("weight,height\n1,2\n", "has no captions"),
         ('image,caption\na.jpg,"A dog\nb.jpg,A cat\n', "line 2: has a quotation mark that is not"),
+        ("image,x,y\na.jpg,A dog,A pet\n", "'x' or 'y' could be the captions"),
+        ("left,right,caption\na.jpg,b.jpg,A dog\n", "'left' or 'right' could be the photos"),
+        (b"PAR1\x15\x04", "is a Parquet file"),
         ("image,caption\n,A dog\n", "line 2: names no photo"),
         ("caption,image\nA dog, wet,a.jpg\n", "line 2: has 3 cells, not 2"),
         ("image,caption\na.jpg,A dog\nthat runs\n", "line 3: is not a photo and a caption"),

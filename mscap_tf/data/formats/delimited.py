@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mscap_tf.data import limits
-from mscap_tf.data.formats.fields import MEDIA_NAME, Columns
+from mscap_tf.data.formats.cells import MEDIA_NAME, names_photo
+from mscap_tf.data.formats.fields import Columns
 from mscap_tf.data.text_files import split_lines
 from mscap_tf.errors import InputError
 
@@ -28,18 +29,18 @@ def split_rows(text: str, path: Path) -> tuple[list[Row], str]:
     delimiter = max(DELIMITERS + " ", key=lambda each: _fit(lines[:_SAMPLE_LINES], each))
     if delimiter != " " and text.count(delimiter) > limits.MAX_ITEMS:
         raise InputError(f"{path}: has more than the limit of {limits.MAX_ITEMS:,} cells")
-    return list(_rows(lines, delimiter, path)), delimiter
+    return list(rows_of(lines, delimiter, path)), delimiter
 
 
 def _fit(lines: Sequence[str], delimiter: str) -> tuple[bool, int]:
     """Whether the delimiter shows a header, and on how many lines it sets a file name apart."""
     rows = [cells for line in lines if len(cells := _split(line, delimiter)) > 1]
     has_header = delimiter != " " and any(Columns(cells) for cells in rows)
-    names = ([cell for cell in cells if MEDIA_NAME.search(cell.strip())] for cells in rows)
+    names = ([cell for cell in cells if names_photo(cell)] for cells in rows)
     return has_header, sum(any(not re.search("[\t;|]", name) for name in own) for own in names)
 
 
-def _rows(lines: Sequence[str], delimiter: str, path: Path) -> Iterator[Row]:
+def rows_of(lines: Sequence[str], delimiter: str, path: Path) -> Iterator[Row]:
     index = 0
     while index < len(lines):
         cells, used = _quoted_row(lines, index, delimiter), 1

@@ -1,6 +1,6 @@
 """What a caption file says, before its photos are looked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mscap_tf.data.records import FACTUAL, Sentence
 
@@ -14,12 +14,14 @@ class Entry:
         text: The caption, on one line.
         style: Its style.
         split: "train", "val" or "test", if the file says.
+        alias: The id that the file gives beside the photo's name, if any.
     """
 
     photo: str
     text: str
     style: str = FACTUAL
     split: str | None = None
+    alias: str = field(default="", compare=False)
 
     @property
     def file_name(self) -> str:

@@ -1,48 +1,83 @@
-"""The usual names of a caption file's columns, and how one record becomes entries."""
+"""Which of a caption file's columns holds what, and how one record becomes entries."""
 
+import contextlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
+from urllib.parse import unquote
 
 from mscap_tf.checks import check_style_name
+from mscap_tf.data.formats.cells import ADDRESS, MEDIA_NAME, column_key, one_text, texts
 from mscap_tf.data.formats.entry import Entry
 from mscap_tf.data.records import FACTUAL
 from mscap_tf.data.text_files import tidy
 from mscap_tf.errors import InputError
-from mscap_tf.media.folders import MEDIA_SUFFIXES
 
-MEDIA_NAME = re.compile(
-    rf"(?:{'|'.join(map(re.escape, sorted(MEDIA_SUFFIXES)))})(?:\.\d)?(?:#\d+)?$", re.IGNORECASE
-)
-
-# Best first: a table may have both a file name and an id.
-_PHOTO_NAMES = tuple(
-    "path filepath imagepath imgpath photopath filename imagefile imagefilename imagename "
-    "imgname photoname file image img photo picture video clip imageid imgid photoid videoid "
-    "name id".split()
-)
-_CAPTION_NAME = re.compile(
-    r"(?:image|photo)?(?:caption|sentence|description|text|comment|alttext|alt|raw)s?(?:text)?\d*"
-)
-_SPLITS = {
+SAMPLE_SIZE = 200
+SPLITS = {
     **dict.fromkeys(["train", "training", "restval"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
+    **dict.fromkeys(["val", "valid", "validate", "validation", "dev", "qual_dev"], "val"),
+    **dict.fromkeys(["test", "testing", "qual_test"], "test"),
 }
+
+# In each list of names, the best is first.
+_FILE_NAMES = (
+    "path filepath imagepath imgpath photopath filename imagefile imagefilename imagename "
+    "imgname photoname file image img photo picture video clip".split()
+)
+_ID_NAMES = (
+    "imageid imgid photoid videoid name id videopath videoname images imagehash imagekey clipid "
+    "painting".split()
+)
+_ADDRESS_NAMES = "cocourl imageurl imageurls imgurl photourl contenturl videourl url link".split()
+_NUMBER = re.compile(r"\d+(?:\.0+)?")
+_MAIN_PICTURE = re.compile("target|original|file|path")
+_SIDE_PICTURE = re.compile("thumb|preview|mask|depth|edge|condition|control|avatar|profile|logo")
+_CAPTION_NAME = re.compile(
+    r"(?:image|photo)?(?:caption|sentence|description|text|comment|alttext|alt|raw)s?"
+    r"(?:text|str)?\d*"
+)
+_RARER_CAPTION_NAMES = "prompt prompts paragraph utterance encap en english".split()
+_LIKE_A_CAPTION = re.compile("caption|descri|sentence")
+_NOT_A_CAPTION = re.compile(
+    r".*(?:keyword|tags?$|token|author|credit|copyright|licen[cs]e|date|negative).*"
+    r"|style|split|personality|notes?"
+)
+_REJECTION_NAMES = ("isrejected", "isprecanned", "rejected", "precanned", "iscanned", "canned")
+_TRUE = frozenset(["true", "1", "1.0", "yes", "y", "x"])
 _SENTIMENTS = {"1": "positive", "true": "positive", "0": "negative", "false": "negative"}
 
 
 class Columns:
-    """Where a record keeps what. It is true if it has both a photo and a caption."""
+    """Where a record keeps what. It is true if it has both a photo and a caption.
 
-    def __init__(self, names: Iterable[Any]) -> None:
-        keys = [re.sub(r"[\W_]+", "", str(name).lower()) for name in names]
+    The usual names decide. Given a `sample` of records, what the columns hold decides the rest,
+    and `InputError` gives the cause where it cannot.
+
+    Attributes:
+        guessed: The name of the captions' column, if it was chosen by what it holds.
+    """
+
+    def __init__(self, names: Iterable[Any], sample: Sequence[Sequence[Any]] = ()) -> None:
+        self._names = [str(name).strip() for name in names]
+        self._keys = keys = [column_key(name) for name in self._names]
         self._at = {key: index for index, key in reversed(list(enumerate(keys)))}
-        self.photo = next((self._at[name] for name in _PHOTO_NAMES if name in self._at), None)
+        self._sample = sample
+        self.count = len(keys)
+        self.guessed = ""
         captions = [index for index, key in enumerate(keys) if _CAPTION_NAME.fullmatch(key)]
         # Beside "caption", a "comment" is a remark about the row.
-        self.captions = [index for index in captions if "caption" in keys[index]] or captions
-        self.count = len(keys)
+        self.captions = (
+            [index for index in captions if "caption" in keys[index]]
+            or captions
+            or self._named(_RARER_CAPTION_NAMES)[:1]
+        )
+        self.photo = self._photo_column()
+        if self.photo is not None and not self.captions:
+            self.captions = self._wordy_columns()
+        self._id = next((index for index in self._named(_ID_NAMES) if index != self.photo), None)
+        self._rejections = self._named(_REJECTION_NAMES)
 
     def __bool__(self) -> bool:
         return self.photo is not None and bool(self.captions)
@@ -51,34 +86,97 @@ class Columns:
         """Raises `InputError` with the cause alone: the caller knows the place."""
 
         def field(name: str) -> str:
-            return _text(values[self._at[name]]) if name in self._at else ""
+            text = one_text(values[self._at[name]]) if name in self._at else ""
+            return tidy(unicodedata.normalize("NFKC", text))
 
+        if any(one_text(values[index]).lower() in _TRUE for index in self._rejections):
+            return
         assert self.photo is not None
-        photo = re.sub(r"#\d+$", "", _text(values[self.photo], tidied=False)).replace("\\", "/")
-        if not photo:
+        if not (photo := _photo_name(values[self.photo])):
             raise InputError("names no photo")
         if field("videoid") and field("start") and field("end"):  # MSVD's CSV
             photo = f"{field('videoid')}_{field('start')}_{field('end')}"
             if field("language").lower() not in ("", "english"):
                 return
-        style = field("style") or FACTUAL
+        # Personality-Captions has "Appreciative (Grateful)".
+        personality = field("personality").partition(" (")[0].replace(" ", "-")
+        style = field("style") or personality or FACTUAL
         if sentiment := field("ispositivesentiment") or field("sentiment"):
             style = _SENTIMENTS.get(sentiment.lower().removesuffix(".0"), sentiment)
         check_style_name(style)
         split = field("split").lower()
-        if split and split not in _SPLITS:
+        if split and split not in SPLITS:
             raise InputError(f"has the split {split[:40]!r}: use train, val or test")
-        cells = [values[index] for index in self.captions]
-        texts = [
-            _text(each) for cell in cells for each in (cell if isinstance(cell, list) else [cell])
-        ]
+        alias = "" if self._id is None else next(iter(_cell_texts(values[self._id])), "")
+        found = [text for index in self.captions for text in texts(values[index])]
         # A record with no caption stays, as an empty one, so that the summary counts it.
-        for text in [text for text in texts if text] or [""]:
-            yield Entry(photo, text, style.lower(), _SPLITS.get(split))
+        for text in found or [""]:
+            yield Entry(photo, text, style.lower(), SPLITS.get(split), alias)
+
+    def _named(self, names: Iterable[str]) -> list[int]:
+        return [self._at[name] for name in names if name in self._at]
+
+    def _holds(self, index: int, test: Callable[[str], object]) -> bool:
+        """Whether at least half of the column's filled cells pass."""
+        rows = (row for row in self._sample if index < len(row))
+        cells = [text for row in rows for text in _cell_texts(row[index])]
+        return 2 * sum(bool(test(cell)) for cell in cells) >= max(1, len(cells))
+
+    def _photo_column(self) -> int | None:
+        """A file's name beats an id, which may only number the rows."""
+        files, ids, addresses = map(self._named, (_FILE_NAMES, _ID_NAMES, _ADDRESS_NAMES))
+        pictures = [
+            index
+            for index in dict.fromkeys([*files, *ids, *addresses, *range(self.count)])
+            if index not in self.captions
+            and not _SIDE_PICTURE.search(self._keys[index])
+            and self._holds(index, MEDIA_NAME.search)
+        ]
+        if named := [index for index in files if index in pictures]:
+            return named[0]
+        if stems := [index for index in files if not self._holds(index, _NUMBER.fullmatch)]:
+            return stems[0]
+        if named := [index for index in ids if index in pictures]:
+            return named[0]
+        local = [index for index in pictures if not self._holds(index, ADDRESS.match)]
+        local = [index for index in local if _MAIN_PICTURE.search(self._keys[index])] or local
+        if len(local) > 1:
+            raise InputError(f"{self._listed(local)} could be the photos: name one column image")
+        if ids and self._keys[ids[0]] == "id":
+            pictures += [index for index in addresses if self._holds(index, ADDRESS.match)]
+        return next(iter([*local, *pictures, *files, *ids, *addresses]), None)
+
+    def _wordy_columns(self) -> list[int]:
+        wordy = [
+            index
+            for index, key in enumerate(self._keys)
+            if index != self.photo
+            and not _NOT_A_CAPTION.fullmatch(key)
+            and self._holds(index, lambda text: " " in text and not MEDIA_NAME.search(text))
+        ]
+        wordy = [index for index in wordy if _LIKE_A_CAPTION.search(self._keys[index])] or wordy
+        if len({self._keys[index].rstrip("0123456789") for index in wordy}) > 1:
+            raise InputError(
+                f"{self._listed(wordy)} could be the captions: name one column caption"
+            )
+        self.guessed = self._listed(wordy)
+        return wordy
+
+    def _listed(self, indices: Sequence[int]) -> str:
+        return " or ".join(repr(self._names[index][:40]) for index in indices[:5])
 
 
-def _text(value: Any, tidied: bool = True) -> str:
-    if isinstance(value, dict | list):
-        raise InputError("has a list or an object where text belongs")
-    text = "" if value is None else str(value)
-    return tidy(text) if tidied else text.strip()
+def _cell_texts(value: Any) -> list[str]:
+    with contextlib.suppress(InputError):  # A column that is not read may hold anything.
+        return list(texts(value))
+    return []
+
+
+def _photo_name(value: Any) -> str:
+    if isinstance(value, dict) and "path" in value:  # as Hugging Face's datasets writes a photo
+        value = value["path"]
+    name = one_text(value)
+    if ADDRESS.match(name):
+        name = unquote(re.split("[?#]", name)[0] if MEDIA_NAME.search(name) else name)
+    # Flickr8k numbers a photo's captions, and pandas makes floats of ids if one is missing.
+    return re.sub(r"#\d+$|^(\d+)\.0$", r"\1", name).replace("\\", "/")

@@ -24,7 +24,7 @@ def read_entries(path: Path) -> list[Entry]:
     if is_workbook(data):
         entries = _workbook_entries(data, path)
     elif _JSON_START.match(text := decode_text(data, path)) or ".json" in path.suffix.lower():
-        entries = json_entries(parse_json(text, path), path)
+        entries = json_entries(parse_json(text, path, keep_repeats=True), path)
     else:
         entries = table_entries(*split_rows(text, path), str(path)) or []
     if not entries:
