@@ -1,8 +1,8 @@
 """Usage: python tools/reproduce.py [--data_dir=D] [--runs=runs] [EXPERIMENT...]
 
 Trains and scores each named experiment, or else every one that has no results yet, and then
-rewrites the docs' tables and plots from experiments/results/. Besides the papers' experiments,
-`clips` tries video, `grounded` scores the model that ships, and `added_styles` scores `add_style`.
+rewrites the tables and plots from experiments/results/. Besides the papers' experiments,
+`clips` tries video, `grounded` scores that built-in model, and `added_styles` scores `add_style`.
 """
 
 import shutil

@@ -1,4 +1,4 @@
-"""The tables and the plot of docs/results.md."""
+"""The table of docs/results.md, and the tables and plot of experiments/results/papers.md."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -51,8 +51,36 @@ def write_all() -> None:
         "methods": _one_photo_by_method(texts),
         "clips": _clips(),
     }
-    fill(ROOT / "docs" / "results.md", blocks)
+    fill(RESULTS / "papers.md", blocks)
+    fill(ROOT / "docs" / "results.md", {"headline": _headline(results)})
     _plot(results)
+
+
+def _headline(results: Results) -> str:
+    """The methods that the papers compare, in the two styles that have human captions."""
+    rows = []
+    for name in ("mscap", "stylenet", "nic_ft", "nic"):
+        label = EXPERIMENTS[name].label
+        ours = results[name]["factual_as"] | results[name]["styles"]
+        rows.append((f"{label}, ours", ours))
+        for paper, figures in (("MSCap", PUBLISHED), ("StyleNet", PUBLISHED_BY_STYLENET)):
+            theirs = {
+                style: dict(zip(PUBLISHED_COLUMNS, own[label], strict=False))
+                for style, own in figures.items()
+                if label in own
+            }
+            if theirs:
+                rows.append((f"*{label}, in {paper}'s paper*", theirs))
+    columns = {
+        f"{style} {heading}": (style, key)
+        for style in PUBLISHED
+        for heading, key in (("CIDEr", "cider"), ("style", "cls5"))
+    }
+    cells = [
+        (label, {heading: row[style].get(key) for heading, (style, key) in columns.items()})
+        for label, row in rows
+    ]
+    return score_table(cells, list(columns))
 
 
 def _style_table(results: Results, style: str) -> str:
@@ -123,7 +151,7 @@ def _clips() -> str:
     models = [caption_texts(CLIPS / name) for name in ("stylenet", "grounded")]
     clips = sorted({clip for clip, _ in models[0]})
     rows = [[f"`{clip}`", *(captions_cell(own, clip, STYLES) for own in models)] for clip in clips]
-    return table([["clip", "StyleNet", "the shipped model"], *rows])
+    return table([["clip", "StyleNet", "`grounded`"], *rows])
 
 
 def _plot(results: Results) -> None:
@@ -143,4 +171,4 @@ def _plot(results: Results) -> None:
         axes.grid(alpha=0.3)
     figure.axes[0].set(ylabel="content", ylim=(0, None))
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    figure.savefig(ROOT / "docs" / "content_and_style.png", dpi=110, metadata={"Software": None})
+    figure.savefig(RESULTS / "content_and_style.png", dpi=110, metadata={"Software": None})

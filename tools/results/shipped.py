@@ -1,4 +1,4 @@
-"""Scoring the model that ships, and the styles added to it."""
+"""Scoring the built-in `grounded` model, and the styles added to it."""
 
 import json
 import random

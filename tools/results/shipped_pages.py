@@ -1,11 +1,11 @@
-"""The tables and plot on the grounded model's page."""
+"""The table of docs/grounded.md, and the tables and plot of experiments/results/grounded.md."""
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from results.experiments import ADDED, ROOT, SHIPPED, STYLES
+from results.experiments import ADDED, RESULTS, ROOT, SHIPPED, STYLES
 from results.markdown import CONTENT, VARIETY, caption_texts, fill, sample_table, score_table
 
 
@@ -23,7 +23,10 @@ def write_all() -> None:
         "other": score_table(other["styles"].items(), (*CONTENT, "cls2", *VARIETY)),
         "samples": sample_table(caption_texts(SHIPPED), 20, STYLES),
     }
-    fill(ROOT / "docs" / "grounded.md", blocks)
+    fill(RESULTS / "grounded.md", blocks)
+    summary = [(style, row | {"style": row["cls2"]}) for style, row in test["styles"].items()]
+    headline = score_table(summary, ("content", "style", "unique"))
+    fill(ROOT / "docs" / "grounded.md", {"headline": headline})
     _plot(json.loads((SHIPPED / "strengths.json").read_text()))
 
     added = {name: _read(ADDED / name) for name in ("humorous", "noir")}
@@ -39,7 +42,7 @@ def write_all() -> None:
         "added": score_table(rows, ("seconds", "factual content", *CONTENT, "cls2", *VARIETY)),
         "noir": sample_table(caption_texts(ADDED / "noir"), 8, ("factual", "noir")),
     }
-    fill(ROOT / "docs" / "grounded.md", blocks)
+    fill(RESULTS / "grounded.md", blocks)
 
 
 def _read(folder: Path) -> dict[str, Any]:
@@ -63,4 +66,4 @@ def _plot(curve: Mapping[str, Any]) -> None:
         )
         axes.grid(alpha=0.3)
     panels[0].set(ylabel="content", ylim=(0, 100))
-    figure.savefig(ROOT / "docs" / "style_strength.png", dpi=110, metadata={"Software": None})
+    figure.savefig(RESULTS / "style_strength.png", dpi=110, metadata={"Software": None})
