@@ -26,7 +26,9 @@ _ENDING = re.compile(r"(?<=\w\w)(?:'?s)$")
 def pattern_sizes(captions: Iterable[str]) -> list[int]:
     """Returns how many captions have each pattern, largest first.
 
-    Captions that are linked through others share a pattern, so their order does not matter.
+    Two share one if they differ only in one or two slots of up to `SLOT_WORDS` words, ignoring
+    articles, case, punctuation and number. So do captions that are linked through others. Their
+    order thus does not matter, but the count errs low, and most for plain captions.
     """
     counts = Counter(
         tuple(_AGREEING.get(word) or _ENDING.sub("", word) for word in plain_words(caption))

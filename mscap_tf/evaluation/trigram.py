@@ -37,7 +37,7 @@ class TrigramModel:
         self._uniform = 1 / len(unigrams)
         self._add_order(unigrams, min_count=1)
         self._add_order(bigrams, min_count=1)
-        self._add_order(trigrams, min_count=2)
+        self._add_order(trigrams, min_count=2)  # SRILM drops those seen once.
 
     def probability(self, gram: Words) -> float:
         """Returns P(last word | words before it). The last word must be known."""
