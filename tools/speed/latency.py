@@ -20,7 +20,7 @@ Row = dict[str, str | float | None]
 
 
 def one_photo(photo: str, rounds: int) -> Iterator[Row]:
-    """With the shipped model. The baseline is its encoder alone, on a tensor in memory."""
+    """With `grounded`. The baseline is its encoder alone, on a tensor in memory."""
     captioner, encoder = (
         Captioner.load("grounded"),
         load_encoder(read_manifest(BUILT_IN["grounded"]).encoder),
