@@ -32,6 +32,7 @@ class Networks:
         self, generator: Generator, manifest: Manifest, method: MethodConfig, config: JointConfig
     ) -> None:
         self.generator = generator
+        # The paper gives no sizes for these two, so they have the layer's defaults.
         self.critic = HighwayCNN(manifest.config.word_size, 1)
         self.classifier = HighwayCNN(manifest.config.word_size, manifest.style_count)
         self.translator = Translator(manifest, config.translator_units)

@@ -1,4 +1,7 @@
-"""Generating with soft words, so that a loss on the caption has a gradient (MSCap, 3.8)."""
+"""Generating with soft words, so that a loss on the caption has a gradient (MSCap, 3.8).
+
+Soft words can carry hidden signals, so only text that is decoded in the usual way is ever scored.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

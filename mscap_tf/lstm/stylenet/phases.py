@@ -1,4 +1,7 @@
-"""StyleNet's training: captions teach the shared weights, and a style's text teaches its `S`."""
+"""StyleNet's training: captions teach the shared weights, and a style's text teaches its `S`.
+
+Each task has its own optimizer, so not even momentum moves a weight that is not its own.
+"""
 
 import numpy as np
 
