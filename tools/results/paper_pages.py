@@ -157,7 +157,7 @@ def _clips() -> str:
 def _plot(results: Results) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(11, 3.8), layout="constrained")
+    figure = Figure(figsize=(12, 3.8), layout="constrained")
     for axes, style in zip(
         figure.subplots(1, 4, sharex=True, sharey=True), STYLES[1:], strict=True
     ):
