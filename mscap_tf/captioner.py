@@ -70,7 +70,7 @@ class Captioner:
         return self._model.styles
 
     @overload
-    def caption(
+    def caption(  # type: ignore[overload-overlap]  # A path or a file is iterable too.
         self, photos: Photo, style: str | Sequence[str] | None = ..., **options: Unpack[_Options]
     ) -> list[Caption]: ...
 

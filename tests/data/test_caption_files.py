@@ -171,6 +171,11 @@ def test_a_caption_in_brackets_is_no_list():
     assert read("image,caption\na.jpg,[a dog]\n") == [Entry("a.jpg", "[a dog]")]
 
 
+def test_a_voice_in_words_reads_back_as_a_style():
+    rows = "path,style,caption\na.jpg,a tired guide,Moving on.\n"
+    assert read(rows) == [Entry("a.jpg", "Moving on.", "a-tired-guide")]
+
+
 def test_sets_that_have_their_own_styles_and_splits():
     mood = {"personality": "Appreciative (Grateful)", "comment": "So kind", "image_hash": "f00d"}
     assert read(json.dumps([mood])) == [Entry("f00d", "So kind", "appreciative")]

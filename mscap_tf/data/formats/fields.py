@@ -99,8 +99,8 @@ class Columns:
             if field("language").lower() not in ("", "english"):
                 return
         # Personality-Captions has "Appreciative (Grateful)".
-        personality = field("personality").partition(" (")[0].replace(" ", "-")
-        style = field("style") or personality or FACTUAL
+        personality = field("personality").partition(" (")[0]
+        style = (field("style") or personality or FACTUAL).replace(" ", "-")
         if sentiment := field("ispositivesentiment") or field("sentiment"):
             style = _SENTIMENTS.get(sentiment.lower().removesuffix(".0"), sentiment)
         check_style_name(style)
