@@ -57,7 +57,7 @@ def _pairs(sentences: Sequence[str], base: Base, tree: Tree) -> Iterator[Pair]:
 def with_other_subject(pair: Pair, alike: Sequence[Scene], draw: random.Random) -> Pair:
     """Says the sentence of another thing of its kind, so that it is learned as a pattern."""
     is_plural = pair.subject.endswith("s") and not pair.subject.endswith("ss")
-    nouns = [each.noun for each in alike if (each.number == "many") == is_plural]
+    nouns = [each.noun for each in alike if each.noun and (each.number == "many") == is_plural]
     if not (pair.subject and nouns):
         return pair
     noun = draw.choice(nouns)

@@ -109,7 +109,8 @@ class Base:
         return hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]
 
     def special(self, *names: str) -> list[int]:
-        return [self.tokenizer.token_to_id(name) for name in names]
+        numbers = {t.content: n for n, t in self.tokenizer.get_added_tokens_decoder().items()}
+        return [numbers[name] for name in names]
 
     def encode(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False).ids

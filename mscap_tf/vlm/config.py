@@ -36,6 +36,7 @@ class AdapterConfig:
         factored_layers: How many of the decoder's last layers are adapted.
         epochs: Passes over the scenes.
         captions_per_style: For each scene in each pass.
+        voices_per_scene: How many captions in voices given in words each scene gets as well.
         photo_repeats: How often each described photo comes in each pass.
         batch_size: Rows in a step.
         row_length: Tokens in a row.
@@ -48,6 +49,7 @@ class AdapterConfig:
     factored_layers: int = 20
     epochs: float = 1.0
     captions_per_style: int = 2
+    voices_per_scene: int = 1
     photo_repeats: int = 2
     batch_size: int = 2
     row_length: int = 256
@@ -58,7 +60,7 @@ class AdapterConfig:
     def __post_init__(self) -> None:
         check_range(self, 1, 1024, "rank", "factored_layers", "captions_per_style", "batch_size")
         check_range(self, 1, math.inf, "validations")
-        check_range(self, 0, 1000, "epochs", "photo_repeats", "learning_rate")
+        check_range(self, 0, 1000, "epochs", "voices_per_scene", "photo_repeats", "learning_rate")
         check_range(self, 64, 4096, "row_length")
         check_range(self, 0, 2**31 - 1, "seed")
 

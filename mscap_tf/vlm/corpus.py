@@ -37,8 +37,8 @@ class Scene:
         """Returns the pattern said of this scene, or None if it has a slot that this lacks."""
         many = self.number == "many"
         slots = {
-            "this": self.name or f"{'these' if many else 'this'} {self.noun}",
-            "the": self.name or f"the {self.noun}",
+            "this": self.name or (self.noun and f"{'these' if many else 'this'} {self.noun}"),
+            "the": self.name or (self.noun and f"the {self.noun}"),
             "a": self.name or self.subject,
             "noun": "" if self.name else self.noun,
             "doing": self.doing,

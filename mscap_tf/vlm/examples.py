@@ -13,7 +13,6 @@ from mscap_tf.vlm.prompts import MILD, NO_SUBJECT, SHORT, SHORTEST, STRONG, WORD
 
 # How often a scene also gets a caption of each other sort.
 _FORM_RATES = {MILD: 0.15, STRONG: 0.15, SHORT: 0.3, SHORTEST: 0.15}
-_VOICE_RATE = 0.9
 _VOICE_FORM_RATE = 0.04
 # These few tokens decide everything after them.
 _KIND_WEIGHT = 3.0
@@ -21,8 +20,10 @@ _DESCRIPTION_WEIGHT = 1.5
 
 
 class Examples:
-    def __init__(self, corpus: Corpus, prompts: Prompts, seed: int) -> None:
+    def __init__(self, corpus: Corpus, prompts: Prompts, voices_per_scene: int, seed: int) -> None:
         self._corpus, self._prompts, self._random = corpus, prompts, random.Random(seed)
+        self._voices = list(corpus.voices)
+        self._voices_per_scene = voices_per_scene if corpus.voices else 0
 
     def of_scenes(self, scenes: Iterable[Scene], per_style: int) -> Iterator[Example]:
         """A scene that has a context comes once without it and once with it."""
@@ -76,10 +77,10 @@ class Examples:
             if chance() < rate:
                 style = self._random.choice(list(patterns))
                 yield from ((style, form, text) for text in self._in_form(scene, style, form))
-        for form, text in (SHORT, scene.short), (SHORTEST, _bare(scene).fill("{a}.")):
-            if not scene.context and text and chance() < _FORM_RATES[form] / 2:
-                yield FACTUAL, form, text
-        if self._corpus.voices and chance() < _VOICE_RATE:
+        for form, brief in (SHORT, scene.short), (SHORTEST, _bare(scene).fill("{a}.")):
+            if not scene.context and brief and chance() < _FORM_RATES[form] / 2:
+                yield FACTUAL, form, brief
+        for _ in range(self._voices_per_scene):
             yield from self._in_any_voice(scene)
 
     def _in_form(self, scene: Scene, style: str, form: str) -> list[str]:
@@ -96,7 +97,7 @@ class Examples:
         return self._draw(texts, 1)
 
     def _in_any_voice(self, scene: Scene) -> Iterator[tuple[str, str, str]]:
-        voice = self._random.choice(list(self._corpus.voices))
+        voice = self._random.choice(self._voices)
         texts = self._draw(_filled(scene, self._corpus.voices[voice]), 2)
         chance = self._random.random()
         if len(texts) == 2 and chance < _VOICE_FORM_RATE:

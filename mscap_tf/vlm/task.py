@@ -33,7 +33,7 @@ class AdapterTask:
     ) -> None:
         self._base, self._decoder, self._s, self._optimizer = base, decoder, s, optimizer
         self._rows, (self.batch_size, self._length) = rows, shape
-        self.state = optimizer.state
+        self.state: Mapping[str, keras.Variable] = optimizer.state
         self._summed_loss = tf.function(self._loss, autograph=False)
 
     def dataset(self, numbers: range, context: tf.distribute.InputContext) -> tf.data.Dataset:

@@ -5,7 +5,7 @@ import hashlib
 import logging
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import keras
@@ -75,8 +75,7 @@ def train(config: TrainConfig, corpus: Corpus, photos: Path) -> None:
         task = AdapterTask(base, decoder, s, adam, rows, (settings.batch_size, settings.row_length))
 
         def adapter() -> Adapter:
-            values = ({name: v.numpy() for name, v in each.items()} for each in (shared, s))
-            return Adapter(_address(config.sources.base), *values)
+            return Adapter(_address(config.sources.base), _values(shared), _values(s))
 
         runtime = KerasRuntime(base, adapter(), decoder)
 
@@ -99,7 +98,8 @@ def _rows(
     corpus: Corpus, prompts: Prompts, photos: list[tuple[np.ndarray, str]], settings: AdapterConfig
 ) -> tuple[list[Row], list[Row]]:
     """Returns the rows of the whole run, and those of held-out scenes."""
-    examples, order = Examples(corpus, prompts, settings.seed), random.Random(settings.seed)
+    examples = Examples(corpus, prompts, settings.voices_per_scene, settings.seed)
+    order = random.Random(settings.seed)
     held_out = list(examples.of_scenes(corpus.scenes[::_HELD_OUT_EVERY], 1))
     scenes = [scene for number, scene in enumerate(corpus.scenes) if number % _HELD_OUT_EVERY]
     run = []
@@ -128,6 +128,10 @@ def _first_weights(
     return decoder, {
         n: keras.Variable(np.float32(known.get(n, new)), dtype="float32") for n in names
     }
+
+
+def _values(variables: Mapping[str, keras.Variable]) -> dict[str, np.ndarray]:
+    return {name: each.numpy() for name, each in variables.items()}
 
 
 def _address(base: str) -> str:

@@ -51,7 +51,7 @@ class Tree:
             return self.read_all(branches[:half]) + self.read_all(branches[half:])
         ends, room = np.cumsum(lengths), self._cache.shape[2]
         unseen = np.full((ends[-1], room + ends[-1]), UNSEEN, np.float32)
-        positions, slots = [], []
+        positions, slots = list[int](), []
         for (parent, _), length, end in zip(branches, lengths, ends, strict=True):
             start = end - length
             unseen[start:end, parent.slots] = 0
@@ -64,7 +64,7 @@ class Tree:
             "angles": self._base.sizes.rotary_angles(np.array([positions])),
             "unseen": unseen[None],
             "mix": np.concatenate([self._mix(name, len(tokens)) for tokens, name in parts]),
-            "wanted": np.int32(ends - 1),
+            "wanted": (ends - 1).astype(np.int32),
         }
         logits, added = self._runtime.step(inputs, self._s, self._cache, self._changed)
         self._keep(added)
