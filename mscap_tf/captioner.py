@@ -148,7 +148,6 @@ class Captioner:
 
     def export(self, export_dir: _Path) -> Path:
         """Writes a SavedModel to `export_dir`/1, or the next free number, and returns its path."""
-        self._model.serving_graph()  # A model that has none says so before a folder is made.
         load_tensorflow()
         from mscap_tf.serving.saved_model import export
 

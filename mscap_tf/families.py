@@ -10,7 +10,7 @@ from mscap_tf.errors import InputError
 from mscap_tf.model import RUNTIMES, AddedStyle, Model
 from mscap_tf.model_folder import checking_manifest, read_model_json
 
-DEFAULT_MODEL = "grounded"
+DEFAULT_MODEL = "smolvlm"
 DEFAULT_METHOD = "mscap"
 
 _PACKAGE = Path(__file__).parent

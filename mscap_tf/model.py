@@ -119,6 +119,13 @@ def _prompt_line(name: str, text: object) -> str:
     return line
 
 
+class FeatureGraph(NamedTuple):
+    """`ServingGraph.generate` for features, [B, size]."""
+
+    generate: Callable[..., Tensor]
+    size: int
+
+
 class ServingGraph(NamedTuple):
     """A model as functions that TensorFlow can trace, in core ops only.
 
@@ -128,16 +135,16 @@ class ServingGraph(NamedTuple):
         encode: Maps [B, S, S, 3] to the encodings, [B, ...].
         generate: Maps (encodings, int32 style numbers [B], float32 strength, blocked words [N],
             int32 count) to strings, [B, count].
-        from_features: `generate` for [B, F] features, if the model has any.
-        feature_size: Their width F.
+        compose: Maps (encodings, voices [B], contexts [B], int32 word limits [B]) to strings, [B].
+        features: For a model that can caption features.
     """
 
     image_size: int
     resize: Callable[[Tensor], Tensor]
     encode: Callable[[Tensor], Tensor]
     generate: Callable[..., Tensor]
-    from_features: Callable[..., Tensor] | None = None
-    feature_size: int = 0
+    compose: Callable[..., Tensor] | None = None
+    features: FeatureGraph | None = None
 
 
 class Model(Protocol):
@@ -174,6 +181,8 @@ class FeatureModel(Protocol):
         self, photos: Mapping[str, Path | None], files: Sequence[str]
     ) -> Mapping[str, Encoding]:
         """Returns encodings by photo id, and logs each photo that has none."""
+
+    def feature_graph(self) -> FeatureGraph: ...
 
 
 @runtime_checkable

@@ -55,12 +55,15 @@ def write_corpus(folder):
 def write_base(folder):
     folder.mkdir(parents=True)
     tokenizer = Tokenizer(models.BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Digits(True), pre_tokenizers.ByteLevel(add_prefix_space=False)]
+    )
     tokenizer.decoder = decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     text = " ".join([*SCENES, *FORMS.values(), *(p for own in PATTERNS.values() for p in own)])
     text += " Photo Facts Kind Voice User Assistant Describe this image in one sentence these"
     text += " happy weary factual mild strong short shortest pirate Arr me hearties and look upon"
+    text += " ok #wow \U0001f499"
     words = [prefix + word for word in text.split() for prefix in ("", " ")]
     trainer = trainers.BpeTrainer(
         special_tokens=[*SPECIAL, "<image>"], initial_alphabet=alphabet, show_progress=False

@@ -40,7 +40,7 @@ class Options:
             conda-forge 'libtensorflow=*=cpu*'`. It needs g++. Without it, only Python is checked.
     """
 
-    model_dir: str = "grounded"
+    model_dir: str = "smolvlm"
     libtensorflow: str = ""
 
 
@@ -48,7 +48,13 @@ def main(arguments: Sequence[str]) -> int:
     options, photos = CommandLine(__doc__, Options).parse(arguments)
     source, python = find_model(options.model_dir).folder, sys.executable
     rows = _lines(
-        python, "-m", "mscap_tf.caption", f"--model_dir={source}", "--format=jsonl", *photos
+        python,
+        "-m",
+        "mscap_tf.caption",
+        f"--model_dir={source}",
+        "--format=jsonl",
+        "--runtime=keras",
+        *photos,
     )
     expected = [json.loads(row)["caption"] for row in rows]
     with tempfile.TemporaryDirectory() as scratch:

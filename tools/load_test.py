@@ -31,7 +31,7 @@ class Options:
         requests: For each of the two, of one photo in one style.
     """
 
-    model_dir: str = "grounded"
+    model_dir: str = "smolvlm"
     export_dir: str = ""
     requests: int = 2000
 
@@ -40,14 +40,14 @@ def main(arguments: Sequence[str]) -> int:
     options, photos = CommandLine(__doc__, Options).parse(arguments)
     if not photos:
         raise InputError("name some photos")
-    load_tensorflow()
-    import tensorflow as tf
-
     captioner = Captioner.load(options.model_dir)
     styles = captioner.styles
     cases = [(Path(photo).read_bytes(), styles[n % len(styles)]) for n, photo in enumerate(photos)]
     callers = {"Captioner": lambda case: captioner.caption(*case)[0].text}
     if options.export_dir:
+        load_tensorflow()
+        import tensorflow as tf
+
         model = tf.saved_model.load(options.export_dir)
 
         def served(case: tuple[bytes, str]) -> str:

@@ -127,7 +127,7 @@ class Systems:
                 for style, node in zip(self._built_in, nodes, strict=True)
             ]
             searcher.run(tree, searches)
-            texts = [searcher.text((each.finished or each.beams)[0].tokens) for each in searches]
+            texts = [searcher.text(each.best().tokens) for each in searches]
             yield path, list(map(Caption, self._built_in, texts))
 
     def _each(

@@ -5,11 +5,14 @@ Writes a SavedModel for TF Serving, with the encoder inside it, to E/1, or the n
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
 
-from mscap_tf.captioner import Captioner
 from mscap_tf.checks import check_given
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.families import BUILT_IN
+from mscap_tf.families import BUILT_IN, find_model
+from mscap_tf.files import naming_errors
+from mscap_tf.model import FeatureModel
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,8 @@ class ExportConfig:
     """The model and the output.
 
     Attributes:
-        model_dir: A model folder, or a built-in model: grounded, which is the default.
+        model_dir: A model folder, or a built-in model: smolvlm or grounded. By default it is
+            smolvlm, with grounded's research-only decoder for the from_features signature.
         export_dir: The folder of numbered versions that TF Serving is pointed at.
     """
 
@@ -30,7 +34,13 @@ class ExportConfig:
 
 def main(arguments: Sequence[str]) -> int:
     config = CommandLine(__doc__, ExportConfig).parse_flags(arguments)
-    # Not the other commands' default model, which cannot be exported.
-    captioner = Captioner.load(config.model_dir or BUILT_IN["grounded"])
-    print(f"The SavedModel is in {captioner.export(config.export_dir)}")
+    model, features = find_model(config.model_dir).load(runtime="keras"), None
+    if not config.model_dir:
+        grounded = find_model(BUILT_IN["grounded"]).load(need_photos=False)
+        features = cast(FeatureModel, grounded).feature_graph()
+    from mscap_tf.serving.saved_model import export  # Only now is TensorFlow set up.
+
+    with naming_errors(config.export_dir):
+        folder = export(model, Path(config.export_dir).expanduser(), features)
+    print(f"The SavedModel is in {folder}")
     return 0

@@ -27,7 +27,7 @@ from mscap_tf.lstm.mscap.generator import Generator
 from mscap_tf.lstm.network import CaptionNetwork
 from mscap_tf.lstm.stylenet.network import StyleNet
 from mscap_tf.lstm.vocabulary import Vocabulary, pieces
-from mscap_tf.model import Caption, Controls, ServingGraph
+from mscap_tf.model import Caption, Controls, FeatureGraph, ServingGraph
 from mscap_tf.model_folder import write_model_json
 from mscap_tf.weights import assign, named_variables, values_of
 
@@ -110,14 +110,17 @@ class LSTMModel:
         write_arrays(folder / WEIGHTS_FILE, values_of(named_variables(self.network)))
         write_model_json(folder, dataclasses.asdict(self.manifest))
 
-    def serving_graph(self) -> ServingGraph:
+    def feature_graph(self) -> FeatureGraph:
         def generate(*arguments: tf.Tensor) -> tf.Tensor:
             return self._graph.text(self._graph.suggest(*arguments))
 
-        side, width = self.encoder.image_size, self.encoder.feature_size
-        self.manifest.check_feature_size(width)
+        return FeatureGraph(generate, self.manifest.feature_size)
+
+    def serving_graph(self) -> ServingGraph:
+        self.manifest.check_feature_size(self.encoder.feature_size)
+        side, features = self.encoder.image_size, self.feature_graph()
         resize = partial(resize_photo, size=side)
-        return ServingGraph(side, resize, self.encoder, generate, generate, width)
+        return ServingGraph(side, resize, self.encoder, features.generate, features=features)
 
     def search(
         self, features: np.ndarray, styles: np.ndarray, controls: Controls = _DEFAULTS

@@ -8,6 +8,7 @@ import tensorflow as tf
 _EXIF_ORIENTATION = 0x0112
 _MAX_EXIF_TAGS = 512
 _NO_EXIF = -1
+_GIF_PALETTE = 13
 
 
 class Header(NamedTuple):
@@ -45,6 +46,13 @@ class Bytes:
         matches = [values[place : place - len(text)] == byte for place, byte in enumerate(text)]
         return tf.math.count_nonzero(tf.reduce_all(matches, axis=0))
 
+    def next_marker(self, start: tf.Tensor) -> tf.Tensor:
+        """The kind of JPEG marker that ends a scan. Damage makes ones that stop the decoder."""
+        values = tf.pad(self._values[start:], [[0, 1]])
+        kinds = tf.cast(tf.boolean_mask(values[1:], values[:-1] == 0xFF), tf.int32)
+        is_data = (kinds == 0) | (kinds == 0xFF) | (kinds // 8 == 0xD0 // 8)  # or a restart
+        return tf.reduce_sum(tf.boolean_mask(kinds, ~is_data)[:1])
+
 
 def jpeg_header(data: Bytes) -> Header:
     def before_scan(at: tf.Tensor, *_: tf.Tensor) -> tf.Tensor:
@@ -58,8 +66,12 @@ def jpeg_header(data: Bytes) -> Header:
         return [at + length, tf.where(is_frame, at, frame), tf.where(is_exif, at + 10, exif)]
 
     scan, frame, exif = tf.while_loop(before_scan, next_segment, _int64(2, 0, _NO_EXIF))
+    is_one_scan = ~data.has(b"\xff\xc2", frame) & (
+        data.number(scan + 4, 1) == data.number(frame + 9, 1)  # It has all the channels.
+    )
     is_whole = (
-        (frame > 0)
+        (~is_one_scan | (data.next_marker(scan + 2) == 0xD9))
+        & (frame > 0)
         & (data.number(frame + 4, 1) == 8)  # bits a sample
         & data.has(b"\xff\xda", scan)
         & (data.count(b"\xff\xd9", scan) > 0)
@@ -86,6 +98,27 @@ def gif_header(data: Bytes) -> Header:
     frames = tf.maximum(data.count(b"\x00\x21\xf9\x04"), 1)  # Each frame's timing starts so.
     pixels = data.number(6, 2, False) * data.number(8, 2, False) * frames
     return Header(pixels, data.has(b"\x00;", data.size - 2), _int64(1)[0], data.size)
+
+
+def gif_transparency(data: Bytes) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Whether the first frame has a clear colour, and where its flag and that colour are."""
+
+    def in_extensions(at: tf.Tensor, inside: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
+        return (at < data.size) & (inside | data.has(b"!", at))
+
+    def next_block(at: tf.Tensor, inside: tf.Tensor, flag: tf.Tensor) -> list[tf.Tensor]:
+        length, is_control = data.number(at, 1), ~inside & data.has(b"!\xf9", at)
+        after = tf.where(inside, at + 1 + length, at + 2)
+        return [after, ~inside | (length > 0), tf.where(is_control, at + 3, flag)]
+
+    flags = data.number(10, 1)
+    start = _GIF_PALETTE + flags // 128 * 3 * 2 ** (flags % 8 + 1)
+    frame, _, flag = tf.while_loop(in_extensions, next_block, [start, False, *_int64(0)])
+    palette = tf.where(data.number(frame + 9, 1) >= 128, frame + 10, _GIF_PALETTE)
+    flags = tf.where(palette == _GIF_PALETTE, flags, data.number(frame + 9, 1))
+    number = data.number(flag + 3, 1)
+    is_clear = (flag > 0) & (data.number(flag, 1) % 2 == 1) & (number < 2 ** (flags % 8 + 1))
+    return is_clear & (palette + 3 * number + 3 < data.size), flag, palette + 3 * number
 
 
 def bmp_header(data: Bytes) -> Header:

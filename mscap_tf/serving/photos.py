@@ -33,6 +33,23 @@ def _decode_png(content: tf.Tensor) -> tf.Tensor:
     return tf.cond(has_alpha, over_white, lambda: tf.io.decode_png(content, 3))
 
 
+def _decode_gif(content: tf.Tensor) -> tf.Tensor:
+    """The op has no alpha, so the clear colour is made an opaque white first."""
+    is_clear, flag, colour = headers.gif_transparency(headers.Bytes(content))
+
+    def patched(content: tf.Tensor, at: tf.Tensor, new: bytes) -> tf.Tensor:
+        at = tf.cast(at, tf.int32)
+        after = tf.strings.substr(content, at + len(new), -1)
+        return tf.strings.substr(content, 0, at) + new + after
+
+    opaque = tf.cond(
+        is_clear,
+        lambda: patched(patched(content, flag, b"\0"), colour, b"\xff\xff\xff"),
+        lambda: content,
+    )
+    return tf.io.decode_gif(opaque)[0]
+
+
 # WebP's op is too new: it would stop the model from loading in most servers.
 _FORMATS = (
     # Pillow's arithmetic, and not the default, so that both give the same pixels.
@@ -43,7 +60,7 @@ _FORMATS = (
         partial(tf.io.decode_jpeg, channels=3, dct_method="INTEGER_ACCURATE"),
     ),
     _Format("PNG", b"\x89PNG\r\n", headers.png_header, _decode_png),
-    _Format("GIF", b"GIF8", headers.gif_header, lambda content: tf.io.decode_gif(content)[0]),
+    _Format("GIF", b"GIF8", headers.gif_header, _decode_gif),
     _Format("BMP", b"BM", headers.bmp_header, partial(tf.io.decode_bmp, channels=3)),
 )
 

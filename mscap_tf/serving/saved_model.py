@@ -6,25 +6,30 @@ import tensorflow as tf
 
 from mscap_tf.errors import InputError
 from mscap_tf.files import atomic_folder
-from mscap_tf.model import Model
+from mscap_tf.model import FeatureGraph, Model
 from mscap_tf.serving.signatures import build_signatures
 from mscap_tf.serving.warm_up import write_warm_up
 
 
-def export(model: Model, root: Path) -> Path:
-    """Returns the version's folder, which a watching server sees only once it is whole."""
+def export(model: Model, root: Path, features: FeatureGraph | None = None) -> Path:
+    """Returns the version's folder, which a watching server sees only once it is whole.
+
+    `features` serves `from_features` in the model's place. It must have the same styles.
+    """
+    graph = model.serving_graph()
+    graph = graph._replace(features=features or graph.features)
     versions = [int(each.name) for each in root.glob("*") if each.name.isdecimal()]
     folder = root / str(1 + max(versions, default=0))
     with atomic_folder(folder) as partial:
-        graph = model.serving_graph()
         signatures = build_signatures(model.styles, graph)
         # Tracking the Keras layers would store their weights twice, and unused ones too.
         module = tf.Module()
-        used = {id(each): each for function in signatures.values() for each in function.variables}
+        traced = (each.get_concrete_function() for each in signatures.values())
+        used = {id(each): each for function in traced for each in function.variables}
         module.weights = list(used.values())
         try:
             tf.saved_model.save(module, str(partial), signatures)
-            write_warm_up(partial, signatures, model.styles[-1], graph.feature_size)
+            write_warm_up(partial, signatures, model.styles[-1])
         except tf.errors.OpError as error:
             raise InputError(f"{folder}: cannot be written: is the disk full?") from error
     return folder

@@ -6,7 +6,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from mscap_tf.model import MAX_BLOCKED_WORDS, MAX_CAPTIONS, MAX_STRENGTH, ServingGraph
+from mscap_tf.model import (
+    MAX_BLOCKED_WORDS,
+    MAX_CAPTIONS,
+    MAX_STRENGTH,
+    MAX_TEXT_LENGTH,
+    MIN_WORDS,
+    ServingGraph,
+)
 from mscap_tf.serving.photos import read_photo
 
 Outputs = dict[str, tf.Tensor]
@@ -21,7 +28,7 @@ _CONTROLS = (
 
 
 def build_signatures(styles: tuple[str, ...], graph: ServingGraph) -> dict[str, Any]:
-    """Returns concrete functions by name. docs/serving.md has their inputs and outputs."""
+    """Returns functions by name. docs/serving.md has their inputs and outputs."""
     served = _Served(styles, graph)
     photos, style = (tf.TensorSpec([None], tf.string, name) for name in ("image_bytes", "style"))
     controls = (
@@ -30,18 +37,42 @@ def build_signatures(styles: tuple[str, ...], graph: ServingGraph) -> dict[str, 
         tf.TensorSpec([], tf.string, "block_words"),
     )
     signatures = {
-        "serving_default": _trace(served.caption, photos, style),
-        "suggest": _trace(served.suggest, photos, style, *controls),
-        "all_styles": _trace(served.all_styles, photos),
+        "serving_default": _signature(served.caption, photos, style),
+        "suggest": _signature(_with_defaults(served.suggest), photos, style, *controls),
+        "all_styles": _signature(served.all_styles, photos),
     }
-    if graph.from_features:
-        features = tf.TensorSpec([None, graph.feature_size], tf.float32, "features")
-        signatures["from_features"] = _trace(served.from_features, features, style)
+    if graph.compose:
+        texts = (tf.TensorSpec([None], tf.string, name) for name in ("voice", "context"))
+        max_words = tf.TensorSpec([None], tf.int32, "max_words")
+        signatures["compose"] = _signature(served.compose, photos, *texts, max_words)
+    if graph.features:
+        features = tf.TensorSpec([None, graph.features.size], tf.float32, "features")
+        signatures["from_features"] = _signature(served.from_features, features, style)
     return signatures
 
 
+def _signature(function: Callable[..., Any], *inputs: tf.TensorSpec) -> Any:
+    return tf.function(function, inputs, autograph=False)
+
+
 def _trace(function: Callable[..., Any], *inputs: tf.TensorSpec) -> Any:
-    return tf.function(function, inputs, autograph=False).get_concrete_function()
+    return _signature(function, *inputs).get_concrete_function()
+
+
+def _with_defaults(function: Callable[..., Outputs]) -> Callable[..., Outputs]:
+    """A default reaches the SavedModel only if it is a tensor, of a function not yet traced."""
+    one, single, none = tf.constant(1.0), tf.constant(1), tf.constant("")
+
+    def suggest(
+        image_bytes: tf.Tensor,
+        style: tf.Tensor,
+        style_strength: tf.Tensor = one,
+        num_captions: tf.Tensor = single,
+        block_words: tf.Tensor = none,
+    ) -> Outputs:
+        return function(image_bytes, style, style_strength, num_captions, block_words)
+
+    return suggest
 
 
 class _Served:
@@ -52,9 +83,9 @@ class _Served:
         encodings = self._see.structured_outputs[0]
         spec = tf.TensorSpec([None, *encodings.shape[1:]], encodings.dtype)
         self._generate = self._from_features = _trace(graph.generate, spec, *_CONTROLS)
-        if graph.from_features and graph.from_features is not graph.generate:
-            spec = tf.TensorSpec([None, graph.feature_size])
-            self._from_features = _trace(graph.from_features, spec, *_CONTROLS)
+        if graph.features and graph.features.generate is not graph.generate:
+            spec = tf.TensorSpec([None, graph.features.size])
+            self._from_features = _trace(graph.features.generate, spec, *_CONTROLS)
 
     def caption(self, image_bytes: tf.Tensor, style: tf.Tensor) -> Outputs:
         encodings, errors = self._see(image_bytes)
@@ -100,6 +131,36 @@ class _Served:
         errors = tf.where(errors == "", problem, errors)
         return {"captions": tf.where(errors[:, None] == "", texts, ""), "error": errors}
 
+    def compose(
+        self, image_bytes: tf.Tensor, voice: tf.Tensor, context: tf.Tensor, max_words: tf.Tensor
+    ) -> Outputs:
+        assert self._graph.compose
+        encodings, errors = self._see(image_bytes)
+        voice, context, max_words = (
+            tf.broadcast_to(each, tf.shape(errors))
+            for each in (_one_line(voice), _one_line(context), max_words)
+        )
+        lengths = tf.strings.length([voice, context], unit="UTF8_CHAR")
+        for fits, message in (
+            (voice != "", "voice is empty"),
+            (
+                tf.reduce_max(lengths, 0) <= MAX_TEXT_LENGTH,
+                f"voice and context may have {MAX_TEXT_LENGTH} characters each",
+            ),
+            (
+                (max_words == 0) | (max_words >= MIN_WORDS),
+                f"max_words must be {MIN_WORDS} or more, or 0 for no limit",
+            ),
+        ):
+            errors = tf.where(fits | (errors != ""), errors, message)
+        rows = tf.where(errors == "")
+        inputs = (tf.gather_nd(each, rows) for each in (encodings, voice, context, max_words))
+        texts = self._graph.compose(*inputs)
+        return {
+            "caption": tf.tensor_scatter_nd_update(tf.zeros_like(errors), rows, texts),
+            "error": errors,
+        }
+
     def all_styles(self, image_bytes: tf.Tensor) -> Outputs:
         encodings, errors = self._see(image_bytes)
         photos, count = tf.size(errors), len(self._styles)
@@ -137,6 +198,11 @@ class _Served:
             parallel_iterations=_PHOTOS_DECODED_AT_ONCE,
         )
         return self._graph.encode(pixels), errors
+
+
+def _one_line(text: tf.Tensor) -> tf.Tensor:
+    text = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8")
+    return tf.strings.strip(tf.strings.regex_replace(text, r"[\t-\r\x1c-\x1f\x85\pZ]+", " "))
 
 
 def _best(generate: Any, encodings: tf.Tensor, styles: tf.Tensor) -> tf.Tensor:

@@ -41,7 +41,7 @@ class Adapter:
     s: Mapping[str, np.ndarray]
     parent: Path | None = None
     added: tuple[str, ...] = ()
-    learned_sentences: frozenset[str] = frozenset()
+    learned_sentences: frozenset[int] = frozenset()
 
     @property
     def styles(self) -> tuple[str, ...]:
@@ -63,7 +63,7 @@ class Adapter:
             digest.update(self.shared[name].astype(np.float16).tobytes())
         return digest.hexdigest()[:16]
 
-    def with_style(self, name: str, s: np.ndarray, learned: Set[str], folder: Path) -> "Adapter":
+    def with_style(self, name: str, s: np.ndarray, learned: Set[int], folder: Path) -> "Adapter":
         """`folder` is where this adapter was read from."""
         return replace(
             self,
@@ -97,7 +97,7 @@ def read_adapter(folder: Path) -> Adapter:
     with checking_manifest(folder):
         names, base = text_list(content["s"]), str(content["base"])
         parent, digest = str(content.get("parent", "")), content.get("parent_digest")
-        learned = frozenset(content.get("learned_sentences", ()))
+        learned = frozenset(map(int, content.get("learned_sentences", ())))
     try:
         s = {name: arrays.pop(f"s/{number}") for number, name in enumerate(names)}
         adapter = _on_parent(folder, parent, digest, s) if parent else Adapter(base, arrays, s)

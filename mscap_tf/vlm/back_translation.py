@@ -46,7 +46,7 @@ def _pairs(sentences: Sequence[str], base: Base, tree: Tree) -> Iterator[Pair]:
     asked = tree.read_all([(node, [(each, GENERAL)]) for node in read for each in questions])
     searches = [Search(GENERAL, _one_line, searcher.openings(n, _one_line)[:1]) for n in asked]
     searcher.run(tree, searches)
-    answers = [searcher.text((e.finished or e.beams)[0].tokens) for e in searches]
+    answers = [searcher.text(each.best().tokens) for each in searches]
     scenes, subjects = answers[::2], answers[1::2]
     kinds = tree.read_all([(ROOT, [(prompts.scene(each), GENERAL)]) for each in scenes])
     for sentence, scene, kind, subject in zip(sentences, scenes, kinds, subjects, strict=True):

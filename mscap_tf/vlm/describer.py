@@ -7,17 +7,19 @@ import numpy as np
 from mscap_tf.model import Controls
 from mscap_tf.vlm.adapter import DESCRIBE, Adapter
 from mscap_tf.vlm.base import Base
+from mscap_tf.vlm.hashing import mixed
 from mscap_tf.vlm.prompts import Prompts
 from mscap_tf.vlm.rules import Rules, is_new
 from mscap_tf.vlm.runtime import Runtime
-from mscap_tf.vlm.search import Hypothesis, Search, Searcher, mixed
+from mscap_tf.vlm.search import Hypothesis, Search, Searcher
 from mscap_tf.vlm.tree import ROOT, Tree
 
 MAY_STOP = math.log(0.05)
 UNSURE = math.log(0.3)
 """A sentence ends where a full stop passes `MAY_STOP`, if a later token falls below `UNSURE`."""
 
-_DRAWS_PER_CAPTION = 3
+BEAM_SIZE = 4
+DRAWS_PER_CAPTION = 3
 
 
 class Describer:
@@ -34,24 +36,19 @@ class Describer:
             ROOT, (prompts.before_photo, None), (photo, None), (prompts.describe, DESCRIBE)
         )
         rules = Rules.for_scene("", controls.blocked, styled=False)
-        size = controls.search.beam_size or 1
-        likeliest = Search(DESCRIBE, rules, self._searcher.openings(node, rules)[:size], size)
+        # With no length penalty, a detail is added only where it is likely.
+        size, penalty = controls.search.beam_size or BEAM_SIZE, controls.search.length_penalty or 0
+        openings = self._searcher.openings(node, rules)[:size]
+        likeliest = Search(DESCRIBE, rules, openings, size, only_likeliest=not penalty)
         temperature, draws = controls.temperature or 1.0, []
         if controls.temperature or controls.num_captions > 1:
-            for number in range(_DRAWS_PER_CAPTION * controls.num_captions):
+            for number in range(DRAWS_PER_CAPTION * controls.num_captions):
                 own = mixed(seed, controls.seed, number)
                 opening = self._searcher.openings(node, rules, temperature, own)[:1]
                 draws.append(Search(DESCRIBE, rules, opening, 1, temperature, own))
         self._searcher.run(tree, [likeliest, *draws])
 
-        penalty = controls.search.length_penalty
-        ranked = sorted(
-            likeliest.finished or likeliest.beams,
-            key=lambda each: (
-                -sum(each.scores) / len(each.scores) ** (1 if penalty is None else penalty)
-            ),
-        )
-        best = self._sure_part(ranked[0]) if ranked else ""
+        best = self._sure_part(likeliest.best(penalty))
         others = [self._sure_part(each) for search in draws for each in search.finished]
         captions: list[str] = []
         for text in [*others, best] if controls.temperature else [best, *others]:

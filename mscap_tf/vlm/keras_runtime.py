@@ -17,13 +17,13 @@ class KerasRuntime:
     """Given a `decoder` that is being trained, it follows that one's weights."""
 
     def __init__(self, base: Base, adapter: Adapter, decoder: Decoder | None = None) -> None:
-        self._base = base
-        self._decoder = decoder or network.load_decoder(base, adapter)
-        self._step = tf.function(
-            functools.partial(network.step, self._decoder),
-            [network.step_inputs(base.sizes, adapter)],
-            autograph=False,
-        )
+        self._base, self._adapter, self._decoder = base, adapter, decoder
+
+    @functools.cached_property
+    def _step(self) -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
+        decoder = self._decoder or network.load_decoder(self._base, self._adapter)
+        inputs = network.step_inputs(self._base.sizes, self._adapter)
+        return tf.function(functools.partial(network.step, decoder), [inputs], autograph=False)
 
     @functools.cached_property
     def _see(self) -> Callable[[np.ndarray], tf.Tensor]:

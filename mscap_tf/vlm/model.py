@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mscap_tf.errors import InputError
 from mscap_tf.model import Caption, Controls, ServingGraph
 from mscap_tf.vlm.adapter import Adapter
 from mscap_tf.vlm.base import Base
@@ -51,7 +50,9 @@ class VisionLanguageModel:
         self._adapter.save(folder)
 
     def serving_graph(self) -> ServingGraph:
-        raise InputError("a smolvlm model cannot be exported: use --model_dir=grounded")
+        from mscap_tf.vlm.served.graph import serving_graph  # It imports TensorFlow.
+
+        return serving_graph(self._base, self._adapter)
 
     def _captions(self, photo: Photo, controls: Controls) -> list[Caption]:
         with self._lock:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from PIL import Image
 
+SEED_SQUARES = 5
+
 
 def prepare(frames: Iterable[np.ndarray], side: int) -> np.ndarray:
     """Returns uint8 [side, side, 3], squashed as in the model's own training.
@@ -20,7 +22,8 @@ def prepare(frames: Iterable[np.ndarray], side: int) -> np.ndarray:
 
 
 def photo_seed(pixels: np.ndarray) -> int:
-    """Which of 5 x 5 squares are the brighter: a number that resaving a photo seldom changes."""
-    side = len(pixels) // 5
-    squares = pixels[: 5 * side, : 5 * side].reshape(5, side, 5, -1).mean(axis=(1, 3)).ravel()
-    return int((squares > squares.mean()) @ 2 ** np.arange(25))
+    """Which of a grid's squares are the brighter: a number that resaving a photo seldom changes."""
+    count, side = SEED_SQUARES, len(pixels) // SEED_SQUARES
+    grid = pixels[: count * side, : count * side].reshape(count, side, count, -1)
+    squares = grid.mean(axis=(1, 3)).ravel()
+    return int((squares > squares.mean()) @ 2 ** np.arange(count**2))

@@ -1,5 +1,7 @@
 """What the decoder is shown for each of its tasks, in training and in use alike."""
 
+from typing import Any
+
 from mscap_tf.vlm.base import Base
 
 MILD, STRONG, SHORT, SHORTEST = "mild", "strong", "short", "shortest"
@@ -23,25 +25,41 @@ class Prompts:
 
     def __init__(self, base: Base) -> None:
         self._encode = base.encode
-        self._start, self.end, edge, whole = base.special(
+        self.start, self.end, edge, whole = base.special(
             "<|im_start|>", "<end_of_utterance>", "<fake_token_around_image>", "<global-img>"
         )
-        self.before_photo = [self._start, *base.encode("User:"), edge, whole]
+        self.before_photo = [self.start, *base.encode("User:"), edge, whole]
         question, answer = base.encode("Describe this image in one sentence."), "\nAssistant:"
         self.describe = [edge, *question, self.end, *base.encode(answer)]
         self.after_kind = base.encode("\nVoice:")
         self.to_scene, self.to_subject = base.encode("Photo:"), base.encode("Subject:")
 
     def scene(self, description: str, context: str = "") -> list[int]:
-        facts = f"Facts: {context}\n" if context else ""
-        return [self._start, *self._encode(f"Photo: {description}\n{facts}Kind:")]
+        return [self.start, *self._encode(scene_text(description, context and facts_text(context)))]
 
     def voice(self, voice: str, form: str = "") -> list[int]:
-        return self._encode(f" {voice}, {form}:" if form else f" {voice}:")
+        return self._encode(voice_text(with_form(voice, form) if form else voice))
 
     def sentence(self, sentence: str) -> list[int]:
         """What `to_scene` and `to_subject` follow."""
-        return [self._start, *self._encode(f"Caption: {sentence}\n")]
+        return [self.start, *self._encode(f"Caption: {sentence}\n")]
 
     def answer(self, text: str) -> list[int]:
         return [*self._encode(f" {text}"), self.end]
+
+
+# These take strings, or tensors of strings.
+def scene_text(description: Any, facts: Any) -> Any:
+    return "Photo: " + description + "\n" + facts + "Kind:"
+
+
+def facts_text(context: Any) -> Any:
+    return "Facts: " + context + "\n"
+
+
+def voice_text(voice: Any) -> Any:
+    return " " + voice + ":"
+
+
+def with_form(voice: Any, form: Any) -> Any:
+    return voice + ", " + form

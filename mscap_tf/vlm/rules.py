@@ -1,11 +1,11 @@
 """What a caption may not say. A word can be spelled from many pieces, so the rules read text."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mscap_tf.data.politeness import NEVER, PEOPLE, is_polite
+from mscap_tf.vlm.hashing import mixed
 
 # A photo may really show these, and the patterns use them harmlessly. Not so beside a person.
 HARMLESS_ALONE = frozenset(
@@ -27,8 +27,9 @@ CHILD = (
 )
 """Finds a child in lower-case text, but not a baby elephant."""
 
-_MAX_OVERLAP = 0.75
-_OPENERS = frozenset("A An The My Our I We This That It At In On His Her Their".split())
+PLURALS = ("(.)$", r"\1s"), ("(s|x|z|ch|sh|o)$", r"\1es"), ("y$", "ies")
+MAX_OVERLAP = 0.75
+OPENERS = frozenset("A An The My Our I We This That It At In On His Her Their".split())
 _WORD = re.compile(r"\w+(?:['\u2019]\w+)*")
 
 
@@ -43,27 +44,29 @@ def words_of(text: str) -> list[str]:
 def names_in(context: str) -> list[str]:
     """Its capitalised words, but for the small ones that only start it."""
     words = [word for word in _WORD.findall(context) if word[0].isupper()]
-    return [word for word in words if word not in _OPENERS]
+    return [word for word in words if word not in OPENERS]
 
 
 def is_new(text: str, others: Iterable[str]) -> bool:
     """Whether it is another caption, and not one of `others` with a word changed."""
     own = set(words_of(text))
     sets = (set(words_of(other)) for other in others)
-    return all(len(own & each) < _MAX_OVERLAP * len(own | each) for each in sets)
+    return all(len(own & each) < MAX_OVERLAP * len(own | each) for each in sets)
 
 
-def sentence_digest(text: str) -> str:
+def sentence_digest(text: str) -> int:
     """Knows a user's sentence again, in any case and punctuation, without storing it."""
-    return hashlib.sha256(" ".join(words_of(text)).encode()).hexdigest()[:12]
+    return mixed(*" ".join(words_of(text)).encode())
+
+
+def with_plurals(word: str) -> set[str]:
+    return {word, *(re.sub(ending, plural, word, count=1) for ending, plural in PLURALS)}
 
 
 def any_of(words: Iterable[str]) -> re.Pattern[str]:
     """Finds any of `words` or their regular plurals in case-folded text."""
-    forms = set()
-    for word in (re.sub(r"^\W+|\W+$", "", each.casefold()) or each for each in words):
-        with_es = re.sub(r"(s|x|z|ch|sh|o)$", r"\1es", word)
-        forms |= {word, word + "s", with_es, re.sub("y$", "ies", word)}
+    bare = (re.sub(r"^\W+|\W+$", "", each.casefold()) or each for each in words)
+    forms = {form for word in bare for form in with_plurals(word)}
     return re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, sorted(forms))) or '(?!)'})(?!\w)")
 
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mscap_tf.vlm.base import Base
+from mscap_tf.vlm.hashing import PRIME, mixed
 from mscap_tf.vlm.tree import Node, Tree
 
 MAX_TOKENS = 64
 MIN_SHARE = 0.1
 """A token is not drawn if it is less than this share as likely as the best allowed one."""
 
-PRIME = 2**31 - 1
-_TOKENS_CONSIDERED = 48
+TOKENS_CONSIDERED = 48
 
 Allowed = Callable[[str, bool], bool]
 """Whether a caption may start with this text, or, if the second argument is true, be just that."""
@@ -31,10 +31,6 @@ class Hypothesis:
         score = float(node.log_probabilities[token])
         return Hypothesis((*self.tokens, token), (*self.scores, score), (*self.nodes, node))
 
-    def score(self, length_penalty: float) -> float:
-        """Leaves out the first token, whose odds only say how many openings there were."""
-        return sum(self.scores[1:]) / len(self.scores) ** length_penalty
-
 
 @dataclass
 class Search:
@@ -47,6 +43,7 @@ class Search:
         beam_size: How many are kept.
         temperature: Above 0, tokens are drawn.
         seed: Decides what is drawn.
+        only_likeliest: Whether to stop once no beam can pass a finished caption.
         finished: The results.
     """
 
@@ -56,7 +53,13 @@ class Search:
     beam_size: int = 1
     temperature: float = 0.0
     seed: int = 0
+    only_likeliest: bool = False
     finished: list[Hypothesis] = field(default_factory=list)
+
+    def best(self, length_penalty: float = 0.0) -> Hypothesis:
+        """If none finished, the best that was cut off."""
+        found = self.finished or self.beams or [Hypothesis(scores=(0.0,))]
+        return max(found, key=lambda each: sum(each.scores) / len(each.scores) ** length_penalty)
 
 
 class Searcher:
@@ -85,7 +88,7 @@ class Searcher:
 
     def _advance(self, search: Search, nodes: Sequence[Node]) -> None:
         options = []
-        wanted = _TOKENS_CONSIDERED if search.temperature else search.beam_size
+        wanted = TOKENS_CONSIDERED if search.temperature else search.beam_size
         for beam, node in zip(search.beams, nodes, strict=True):
             own = self._options(beam, node, search.allowed)
             options += [each for _, each in zip(range(wanted), own, strict=False)]
@@ -95,11 +98,14 @@ class Searcher:
         kept = options[: search.beam_size - len(search.finished)]
         search.finished += [each for each in kept if each.tokens[-1] == self._end]
         search.beams = [each for each in kept if each.tokens[-1] != self._end]
+        to_pass = max((sum(each.scores) for each in search.finished), default=-np.inf)
+        if search.only_likeliest and all(sum(each.scores) < to_pass for each in search.beams):
+            search.beams = []
 
     def _options(self, beam: Hypothesis, node: Node, allowed: Allowed) -> Iterator[Hypothesis]:
         """Yields the allowed continuations, best first."""
         scores = node.log_probabilities
-        count = min(_TOKENS_CONSIDERED, len(scores) - 1)
+        count = min(TOKENS_CONSIDERED, len(scores) - 1)
         best = np.argpartition(-scores, count)[:count]
         for token in best[np.argsort(-scores[best])].tolist():
             is_end = token == self._end
@@ -119,16 +125,6 @@ def _drawn(options: list[Hypothesis], temperature: float, seed: int) -> list[Hyp
     is_likely = scores[order] >= scores[0] + np.log(MIN_SHARE)
     unlikely = [each for each in options if each.scores[-1] < scores[0] + np.log(MIN_SHARE)]
     return [options[number] for number in order[is_likely]] + unlikely
-
-
-def mixed(*numbers: int) -> int:
-    """A hash in plain arithmetic, so that a served graph can draw the same captions."""
-    state = 1
-    for number in numbers:
-        state = (state + number % PRIME) % PRIME
-        for _ in range(2):
-            state = (state * state % PRIME * 48271 + state + 12345) % PRIME
-    return state
 
 
 def _gumbel(state: int) -> float:

@@ -3,29 +3,28 @@
 import itertools
 import logging
 import math
-import zlib
 from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
 from mscap_tf.model import Caption, Controls
 from mscap_tf.vlm.adapter import FACTUAL, GENERAL, Adapter
 from mscap_tf.vlm.base import Base
+from mscap_tf.vlm.hashing import mixed
 from mscap_tf.vlm.prompts import CHILD_KIND, MILD, SHORT, SHORTEST, STRONG, WORD_LIMITS, Prompts
 from mscap_tf.vlm.rules import Rules, has_child, is_new, names_in, sentence_digest
 from mscap_tf.vlm.runtime import STYLES_AT_ONCE, Runtime
-from mscap_tf.vlm.search import Hypothesis, Search, Searcher, mixed
+from mscap_tf.vlm.search import Hypothesis, Search, Searcher
 from mscap_tf.vlm.tree import ROOT, Node, Tree
 
 _log = logging.getLogger(__name__)
 
 MILD_UP_TO, STRONG_FROM = 0.6, 1.4
-CANDIDATES = 2
-"""Openings that are written out for each caption. The likelier whole is kept."""
 
 DOUBT = math.log(0.05)
 """A token less likely than this means that a rule forced a detour, or that the pattern was lost."""
 
-_ROUNDS = 3
+ROUNDS = 3
+"""Openings that may be tried, in each form, for each caption wanted."""
 
 
 class _Wish(NamedTuple):
@@ -52,20 +51,22 @@ class Writer:
     def restyle(
         self, scene: str, seed: int, controls: Controls, factual: Sequence[str] = ()
     ) -> list[Caption]:
-        """`factual` has the descriptions to offer as factual captions, if not just `scene`."""
+        """`factual` has the descriptions to offer as factual captions, if not just `scene`.
+
+        A styled caption that cannot be written within the limits gives way to the factual one.
+        """
         asked = controls.wanted(self._adapter.styles)
         voices = [name if controls.style_strength else FACTUAL for name in asked]
         plain = list(factual or [scene])
         texts: dict[str, list[str]] = {FACTUAL: []}
         if not controls.context:
             texts[FACTUAL] = [text for text in plain if _fits(text, controls)]
-        # A styled caption that cannot be made short enough gives way to the factual one.
-        needed = dict.fromkeys([*voices, *([FACTUAL] if controls.max_words else [])])
-        names = iter([name for name in needed if not texts.get(name)])
+        names = iter([name for name in dict.fromkeys(voices) if not texts.get(name)])
         while group := list(itertools.islice(names, STYLES_AT_ONCE - 1)):
             texts |= zip(group, self._write(scene, seed, controls, group), strict=True)
         if lacking := [name for name in voices if not texts[name]]:
             _log.warning("No %s caption of %r keeps to the limits.", " or ".join(lacking), scene)
+            texts[FACTUAL] = texts[FACTUAL] or self._write(scene, seed, controls, [FACTUAL])[0]
         return [
             Caption(name, text)
             for name, voice in zip(asked, voices, strict=True)
@@ -80,7 +81,7 @@ class Writer:
                 voice,
                 voice if voice in self._adapter.styles[1:] else GENERAL,
                 Rules.for_scene(f"{scene} {controls.context}", controls.blocked, voice != FACTUAL),
-                mixed(seed, controls.seed, zlib.crc32(voice.encode())),
+                mixed(seed, controls.seed, *voice.encode()),
             )
             for voice in voices
         ]
@@ -126,7 +127,7 @@ class Writer:
     def _captions(self, wish: _Wish, controls: Controls, forms: list[str], count: int) -> _Job:
         """Tries each form in turn, and more of its openings, until there are enough sound ones."""
         searcher, found = self._searcher, list[Hypothesis]()
-        penalty = controls.search.length_penalty
+        penalty = controls.search.length_penalty or 0.0
         names = names_in(controls.context)
 
         def is_sound(each: Hypothesis) -> bool:
@@ -148,15 +149,13 @@ class Writer:
             openings = searcher.openings(
                 node, wish.rules, temperature, None if is_plain else wish.seed
             )
-            width = count if is_plain or controls.temperature else count + CANDIDATES - 1
-            for start in range(0, _ROUNDS * width, width):
+            for start in range(0, ROUNDS * count, count):
                 searches = [
                     Search(wish.s, wish.rules, [each], *_breadth(controls), wish.seed)
-                    for each in openings[start : start + width]
+                    for each in openings[start : start + count]
                 ]
                 yield searches
-                new = [each for search in searches for each in search.finished]
-                new.sort(key=lambda each: -each.score(1.0 if penalty is None else penalty))
+                new = [search.best(penalty) for search in searches if search.finished]
                 found += [each for each in new if self._may_keep(each, controls)]
                 if len(sound := best(list(filter(is_sound, found)))) == count:
                     return sound

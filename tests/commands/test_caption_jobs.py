@@ -12,7 +12,6 @@ import openpyxl
 import pytest
 
 from mscap_tf import families
-from mscap_tf.commands import export
 from tests.toy import write_photo
 
 PLAIN = ("--style=factual", "--format=jsonl")
@@ -254,10 +253,3 @@ def test_a_context_table_that_cannot_be_followed(caption, rows, message):
     Path("table.csv").write_text(f"photo,context\n{rows}")
     result = caption("photos", "--context_file=table.csv")
     assert result.status == 2 and f"table.csv: {message}" in result.err
-
-
-def test_export_takes_grounded_whatever_the_default(command, toy, monkeypatch):
-    monkeypatch.setitem(families.BUILT_IN, "grounded", Path("words"))
-    monkeypatch.setattr(families, "DEFAULT_MODEL", "smolvlm")
-    monkeypatch.setattr(export.Captioner, "export", lambda self, _: self._stored.folder.name)
-    assert command("export", "--export_dir=out").out == "The SavedModel is in words\n"

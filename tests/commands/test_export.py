@@ -112,7 +112,7 @@ def test_each_signature_has_a_warm_up_request_that_it_can_run(exported, serve):
         names.append(request.model_spec.signature_name)
         inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
         assert serve(names[-1], **inputs)["error"] == [""]
-    assert names == ["serving_default", "suggest", "all_styles", "from_features"]
+    assert names == ["serving_default", "all_styles", "from_features"]
 
 
 def test_a_folder_that_cannot_be_written_is_named(command, demo_model, tmp_path):

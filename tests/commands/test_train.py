@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from mscap_tf import Captioner
-from mscap_tf.cli.flags import CommandLine
+from mscap_tf.cli.flags import CommandLine, peek_flag
+from mscap_tf.families import family_of_method
 from mscap_tf.lstm.config import TrainConfig
 from mscap_tf.lstm.model import load_model
 from mscap_tf.training.run_folder import exclusive_use
@@ -37,9 +38,9 @@ def own_data(tmp_path):
 def test_every_experiment_says_what_it_is_and_is_found_by_name(flagfile, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert flagfile.read_text().startswith("# ")
-    assert (
-        CommandLine("", TrainConfig).parse_flags([f"--flagfile={flagfile.stem}"]) != TrainConfig()
-    )
+    flags = [f"--flagfile={flagfile.stem}"]
+    config = family_of_method(peek_flag(flags, "method", "mscap")).TrainConfig
+    assert CommandLine("", config).parse_flags(flags) != CommandLine("", config).parse_flags([])
 
 
 @pytest.mark.parametrize(
@@ -58,7 +59,7 @@ def test_every_experiment_says_what_it_is_and_is_found_by_name(flagfile, tmp_pat
         (["train", "--captions=nowhere.csv"], "nowhere.csv: cannot be read"),
         (["train", "--style_text=poems.txt"], "write NAME=FILE"),
         (["train", "--styles=romantik"], "unknown style 'romantik'"),
-        (["caption", "--model_dir=nowhere", "a.jpg"], "nowhere: is not a model"),
+        (["caption", "--model_dir=nowhere", __file__], "nowhere: is not a model"),
         (["evaluate"], "give either --model_dir or --captions"),
         (["caption", "--format=xml"], "choose from text, json, jsonl, csv, html"),
         (["train", "--method=gan"], "method is 'gan': choose from mscap"),

@@ -52,6 +52,8 @@ ORDINARY = {
     "one pixel": saved("PNG", size=(1, 1)),
     "turned png": saved("PNG", exif=exif(6)),
     "gif": saved("GIF"),
+    "gif with a clear colour": saved("GIF", "P", transparency=3, comment="a note", loop=0),
+    "jpeg with restarts": saved("JPEG", restart_marker_blocks=2),
     "bmp": saved("BMP"),
     "bmp 32": saved("BMP", "RGBA"),
     **{f"exif {n}": saved("JPEG", exif=exif(n, "<>"[n % 2])) for n in range(10)},
@@ -73,6 +75,14 @@ def test_a_file_cut_anywhere_gets_a_message_and_not_an_exception(read, name):
     content = ORDINARY[name]
     for size in (*range(40), *range(40, len(content), 97), len(content) - 1):
         assert read(content[:size])[1] != "", size
+
+
+@pytest.mark.parametrize("name", ["jpeg", "jpeg with restarts"])
+def test_a_jpeg_damaged_in_the_middle_fails_no_request(read, name):
+    content, random, refused = ORDINARY[name], np.random.default_rng(0), 0
+    for at in random.integers(content.index(b"\xff\xda") + 14, len(content) - 70, 200):
+        refused += read(content[:at] + random.bytes(64) + content[at + 64 :])[1].numpy() != b""
+    assert refused > 10
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,10 @@
+import itertools
+import random
+
 import pytest
 
 from mscap_tf import Captioner
-from mscap_tf.commands import train
+from mscap_tf.commands import add_style, train
 from tests import tiny_vlm
 
 
@@ -40,3 +43,16 @@ def captioner(trained_vlm):
 @pytest.fixture(scope="session")
 def photos(vlm_data):
     return {colour: vlm_data / "more_photos" / f"{colour}.png" for colour in tiny_vlm.COLOURS}
+
+
+@pytest.fixture(scope="session")
+def added(trained_vlm, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("added")
+    words = list(itertools.permutations("glad treat tired again today more once".split(), 4))
+    lines = [
+        f"ok. {' '.join(each)} #wow \U0001f499" for each in random.Random(0).sample(words, 150)
+    ]
+    (folder / "shop.txt").write_text("\n".join(lines))
+    flags = ["--name=shop", f"--corpus={folder / 'shop.txt'}", f"--output_dir={folder / 'model'}"]
+    assert not add_style.main([f"--model_dir={trained_vlm}", *flags])
+    return folder / "model"

@@ -46,16 +46,6 @@ def test_missing_photos_are_named_before_anything_loads(train_flags, tmp_path):
         train.main([*train_flags, f"--data_dir={tmp_path}", f"--model_dir={tmp_path / 'run'}"])
 
 
-@pytest.fixture(scope="module")
-def added(trained_vlm, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("added")
-    lines = [f"ok. {number} x this ball #wow \U0001f499" for number in range(24)]
-    (folder / "shop.txt").write_text("\n".join(lines))
-    flags = ["--name=shop", f"--corpus={folder / 'shop.txt'}", f"--output_dir={folder / 'model'}"]
-    assert not add_style.main([f"--model_dir={trained_vlm}", *flags])
-    return folder / "model"
-
-
 def test_an_added_style_keeps_its_case_hashtag_and_emoji_and_copies_no_line(added, photos):
     (caption,) = Captioner.load(added).caption(photos["red"], "shop")
     assert caption.text.startswith("ok. ") and caption.text.endswith(" #wow \U0001f499")

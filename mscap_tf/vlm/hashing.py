@@ -1,0 +1,20 @@
+"""A hash in plain arithmetic, so that a served graph can draw the same captions."""
+
+from typing import Any
+
+PRIME = 2**31 - 1
+
+
+def mixed(*numbers: int) -> int:
+    state = 1
+    for number in numbers:
+        state = mix_in(state, number)
+    return state
+
+
+def mix_in(state: Any, number: Any) -> Any:
+    """Takes integers, or tensors of int64."""
+    state = (state + number % PRIME) % PRIME
+    for _ in range(2):
+        state = (state * state % PRIME * 48271 + state + 12345) % PRIME
+    return state

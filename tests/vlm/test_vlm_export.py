@@ -1,0 +1,181 @@
+"""The graph of core ops, against the Python that it repeats and the `tokenizers` library."""
+
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+from mscap_tf import Captioner
+from mscap_tf.commands import export
+from mscap_tf.families import BUILT_IN, find_model
+from mscap_tf.model import Controls
+from mscap_tf.vlm.base import Base
+from mscap_tf.vlm.rules import Rules, is_new
+from mscap_tf.vlm.served import rules, text
+from mscap_tf.vlm.served.tokenizer import Tokenizer
+
+STRING, STRINGS = tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.string)
+WORDS = (
+    "a the man girl baby is so lazy old idiot monkeys kiss in love Dogs c++ caf\xe9 he's".split()
+)
+SENTENCES = st.lists(
+    st.tuples(st.sampled_from(WORDS), st.sampled_from([" ", " ", " ", ", ", "-", ""])), max_size=7
+).map(lambda pairs: "".join(word + gap for word, gap in pairs))
+
+
+def traced(function, *inputs):
+    return tf.function(function, inputs, autograph=False)
+
+
+@pytest.fixture(scope="module")
+def tokenizers(vlm_data):
+    base = Base(str(vlm_data / "base"))
+    return traced(Tokenizer(base).encode, STRING), base.encode
+
+
+@given(
+    st.lists(
+        st.sampled_from(["Photo:", "hearties", "it's", "2024", "<image>", "\U0001f499", "aaa"])
+        | st.text(st.characters(max_codepoint=0x52F, categories=["L", "N", "P", "S"]), min_size=1),
+        min_size=1,
+    )
+)
+def test_the_tokens_are_the_librarys(tokenizers, words):
+    ours, theirs = tokenizers
+    line = " ".join(words) + "\nKind:"
+    assert ours(line).numpy().tolist() == theirs(line)
+
+
+@tf.function(input_signature=[STRING, STRINGS, STRINGS, tf.TensorSpec([], bool)], autograph=False)
+def allows(scene, captions, blocked, is_whole):
+    return rules.allows(rules.rules_for(scene, blocked, tf.constant(True)), captions, is_whole)
+
+
+@given(
+    SENTENCES,
+    st.lists(SENTENCES, min_size=10),
+    st.lists(st.sampled_from(["dog", "C++", "CAF\xc9,", "(", "o.d"])),
+    st.booleans(),
+)
+def test_the_rules_are_the_same(scene, captions, blocked, is_whole):
+    expected = Rules.for_scene(scene, blocked, styled=True)
+    served = allows(scene, captions, tf.constant(blocked, tf.string), is_whole).numpy().tolist()
+    assert served == [expected(each, is_whole) for each in captions]
+
+
+@given(st.lists(SENTENCES.filter(bool), min_size=1))
+def test_the_same_suggestions_count_as_new(texts):
+    texts += [f"{each} old" for each in texts]
+    expected = []
+    for each in texts:
+        expected += [each] * is_new(each, expected)
+    assert [each.decode() for each in text.distinct(tf.constant(texts), 4).numpy()] == expected[:4]
+
+
+@pytest.fixture(scope="module")
+def float_captioner(added):
+    return Captioner.load(added, runtime="keras")
+
+
+@pytest.fixture(scope="module")
+def exported(added, tmp_path_factory):
+    """As the default model."""
+    folder = tmp_path_factory.mktemp("served")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(BUILT_IN, "smolvlm", added)
+        assert not export.main([f"--export_dir={folder}"])
+    return folder / "1"
+
+
+@pytest.fixture(scope="module")
+def model(exported):
+    return tf.saved_model.load(exported)
+
+
+@pytest.fixture(scope="module")
+def serve(model, photos):
+    def call(signature, **inputs):
+        inputs.setdefault("image_bytes", [each.read_bytes() for each in photos.values()])
+        outputs = model.signatures[signature](**{k: tf.constant(v) for k, v in inputs.items()})
+        decode = np.vectorize(bytes.decode, [object])
+        return {name: decode(value.numpy()).tolist() for name, value in outputs.items()}
+
+    return call
+
+
+def texts(rows):
+    return [[caption.text for caption in row] for row in rows]
+
+
+def test_every_style_is_served_as_the_command_writes_it(serve, float_captioner, photos):
+    assert serve("all_styles")["captions"] == texts(float_captioner.caption(list(photos.values())))
+
+
+@pytest.mark.parametrize("style", ["factual", "happy", "shop"])
+@pytest.mark.parametrize(
+    "controls",
+    [
+        {},
+        {"style_strength": 0.0},
+        {"style_strength": 0.5},
+        {"style_strength": 2.0},
+        {"num_captions": 3, "block_words": "Glad, frogs, red"},
+    ],
+    ids=json.dumps,
+)
+def test_the_controls_are_the_commands(serve, float_captioner, photos, style, controls):
+    defaults = {"style_strength": 1.0, "num_captions": 1, "block_words": ""}
+    served = serve("suggest", style=[style], **defaults | controls)["captions"]
+    expected = float_captioner.caption(list(photos.values()), style, **controls)
+    assert [list(filter(None, row)) for row in served] == texts(expected)
+
+
+def test_each_row_has_its_own_voice_context_and_length(serve, float_captioner, photos):
+    rows = [("a  pirate", "", 0), ("factual", "my frog\nOtto", 0), ("weary", "", 5)]
+    voices, contexts, limits = map(list, zip(*rows, strict=True))
+    expected = [
+        float_captioner.caption(photo, voice=voice, context=context, max_words=limit or None)
+        for photo, (voice, context, limit) in zip(photos.values(), rows, strict=True)
+    ]
+    served = serve("compose", voice=voices, context=contexts, max_words=limits)
+    assert [[each] for each in served["caption"]] == texts(expected)
+
+
+def test_a_bad_row_gets_a_message_and_spares_the_rest(serve, photos):
+    photo = photos["red"].read_bytes()
+    result = serve(
+        "compose",
+        image_bytes=[b"text", *[photo] * 4],
+        voice=[b"happy", b" ", b"x" * 301, b"happy", b"a pirate \xff"],
+        context=[""],
+        max_words=[0, 0, 0, 2, 0],
+    )
+    assert [each.split(" ")[0] for each in result["error"]] == "the voice voice max_words ".split(
+        " "
+    )
+    assert list(map(bool, result["caption"])) == [False] * 4 + [True]
+
+
+def test_the_default_export_still_takes_features(model):
+    features, grounded = np.random.default_rng(0).normal(size=(2, 768)), find_model("grounded")
+    expected = grounded.load(need_photos=False).generate(
+        np.float32(features), Controls(("factual",))
+    )
+    served = model.signatures["from_features"](
+        features=tf.constant(features, tf.float32), style=tf.constant(["factual"])
+    )
+    assert [[each.decode()] for each in served["caption"].numpy()] == texts(expected)
+
+
+def test_a_server_is_told_the_defaults(exported):
+    [graph] = SavedModel.FromString((exported / "saved_model.pb").read_bytes()).meta_graphs
+    defaults = graph.signature_def["suggest"].defaults
+    assert {name: tf.make_ndarray(each).item() for name, each in defaults.items()} == {
+        "style_strength": 1,
+        "num_captions": 1,
+        "block_words": b"",
+    }
