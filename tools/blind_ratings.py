@@ -1,8 +1,9 @@
 """Usage: python tools/blind_ratings.py sheets --system=NAME=FILE... --output_dir=DIR --key=FILE
        python tools/blind_ratings.py table --key=FILE --rater=NAME=FILE[,FILE...]...
+       python tools/blind_ratings.py sample --key=FILE --system=NAME
 
 The first writes DIR/sheet_N/, to give to raters, and a key to keep from them. The second turns
-their answers into a Markdown table for each system.
+their answers into a Markdown table for each system. The third lists captions of random photos.
 """
 
 import itertools
@@ -100,16 +101,33 @@ class TableConfig:
     rater: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class SampleConfig:
+    """Which captions to list.
+
+    Attributes:
+        key: The key, whose photos are in a random order.
+        system: Whose captions.
+        photos: How many photos, from the key's start.
+    """
+
+    key: str = ""
+    system: str = ""
+    photos: int = 20
+
+
 def main(arguments: Sequence[str]) -> int:
     match arguments:
         case ["sheets", *flags]:
             write_sheets(CommandLine(__doc__, SheetsConfig).parse_flags(flags))
         case ["table", *flags]:
             print(tabulate(CommandLine(__doc__, TableConfig).parse_flags(flags)))
+        case ["sample", *flags]:
+            print(sample(CommandLine(__doc__, SampleConfig).parse_flags(flags)))
         case ["--help" | "-h"]:
             print(__doc__)
         case _:
-            raise InputError("start with sheets or table. Each has --help.")
+            raise InputError("start with sheets, table or sample. Each has --help.")
     return 0
 
 
@@ -179,6 +197,16 @@ def tabulate(config: TableConfig) -> str:
         "\n".join(_table(system, [row for row in key if row.system == system], raters))
         for system in systems
     )
+
+
+def sample(config: SampleConfig) -> str:
+    key = (KeyRow(*row) for row in _read_rows(config.key, KeyRow.__annotations__))
+    if not (rows := [row for row in key if row.system == config.system]):
+        raise InputError(f"{config.key}: has no captions from {config.system!r}")
+    lines = []
+    for photo, own in itertools.groupby(rows, lambda row: row.photo):
+        lines.append([photo, *sorted(f"  {row.style:<9} {row.caption}" for row in own)])
+    return "\n".join(printable(line) for own in lines[: config.photos] for line in own)
 
 
 def _read_answers(rater: str, files: Sequence[str], numbers: set[int]) -> Answers:

@@ -106,3 +106,12 @@ def test_bad_input_writes_nothing(flag, message):
     with pytest.raises(InputError, match=message):
         blind_ratings.main([*SHEETS, *OUTPUT, flag])
     assert set(Path().rglob("*")) == before
+
+
+def test_a_sample_is_one_systems_captions_of_the_first_photos(key, capsys):
+    capsys.readouterr()
+    blind_ratings.main(["sample", "--key=key.jsonl", "--system=omega", "--photos=1"])
+    colour = Path(key[0]["photo"]).stem
+    assert " ".join(capsys.readouterr().out.split()) == (
+        f"set/test/{colour}.bmp factual It is {colour}. funny bad {colour}! sad bad {colour}..."
+    )
