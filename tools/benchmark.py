@@ -1,13 +1,15 @@
 """Usage: python tools/benchmark.py [--json] [--data_dir=D] [--task=NAME]
 
-Times training and decoding beside PyTorch baselines, which need `pip install -e '.[benchmark]'`.
+Times captioning and training beside baselines, which need `pip install -e '.[benchmark]'`.
 """
 
 import json
 import logging
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from mscap_tf.backend import load_tensorflow
@@ -15,8 +17,14 @@ from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.errors import InputError
 from mscap_tf.evaluation.tables import Table
+from speed import latency, smolvlm
 
-TASKS = ("mscap_pretrain", "stylenet_train", "joint_step", "beam", "encode_folder", "one_photo")
+_LSTM_TASKS = "mscap_pretrain", "stylenet_train", "joint_step", "beam", "encode_folder"
+TASKS = (
+    *("first_start", "cold_start", "photo_vs_transformers", "folder_vs_transformers"),
+    *("decode_vs_llama_cpp", "one_photo", *_LSTM_TASKS),
+)
+_FOLDER_SIZE = 64
 
 
 @dataclass(frozen=True)
@@ -25,11 +33,11 @@ class Options:
 
     Attributes:
         json: Prints a JSON list in place of a table.
-        data_dir: The public data, for real sentences. Without it they are generated.
+        data_dir: The public data, for real sentences and photos. Without it they are generated.
         task: One task to run, in place of all. May be repeated.
         rounds: Timed turns for each contender, of which the median is given.
         encoder: For encode_folder.
-        photo: For one_photo. By default, a generated one.
+        photo: For one_photo, cold_start and first_start.
     """
 
     json: bool = False
@@ -44,35 +52,47 @@ def main(arguments: Sequence[str]) -> int:
     options = CommandLine(__doc__, Options).parse_flags(arguments)
     if unknown := set(options.task) - set(TASKS):
         raise InputError(f"unknown task {min(unknown)!r}: choose from {', '.join(TASKS)}")
-    load_tensorflow()
-    from speed import latency
-
-    results = {"one_photo": latency.one_photo(options.photo, options.rounds)}
-    if options.task != ("one_photo",):
-        results |= _against_pytorch(options)
     rows = []
-    for name in options.task or TASKS:
-        logging.getLogger("mscap_tf").info("Timing %s", name)
-        rows += results[name]
+    with tempfile.TemporaryDirectory() as folder:
+        photos = sorted(Path(options.data_dir, "coco/val2017").glob("*.jpg"))[:_FOLDER_SIZE]
+        photos = photos or latency.generated_photos(Path(folder), _FOLDER_SIZE)
+        for name in options.task or TASKS:
+            logging.getLogger("mscap_tf").info("Timing %s", name)
+            try:
+                rows += (_lstm if name in _LSTM_TASKS else _latency)(name, options, photos)
+            except ModuleNotFoundError as error:
+                raise InputError(
+                    f"{error.name} is missing: pip install -e '.[benchmark]'"
+                ) from error
     cells = [[_cell(value) for value in row.values()] for row in rows]
     print(json.dumps(rows, indent=1) if options.json else Table("Medians", [list(rows[0]), *cells]))
     return 0
 
 
-def _against_pytorch(options: Options) -> dict[str, Iterator[dict[str, Any]]]:
-    try:
-        from speed import tasks, workload
-    except ModuleNotFoundError as error:
-        raise InputError(f"{error.name} is missing: pip install -e '.[benchmark]'") from error
+def _latency(name: str, options: Options, photos: Sequence[Path]) -> Iterator[latency.Row]:
+    photo, rounds = Path(options.photo or photos[0]), options.rounds
+    return {  # Generators: only the one that is asked for runs.
+        "first_start": smolvlm.first_start(photo),
+        "cold_start": smolvlm.cold_start(photo, rounds),
+        "photo_vs_transformers": smolvlm.photo_vs_transformers(photos, rounds),
+        "folder_vs_transformers": smolvlm.folder_vs_transformers(photos),
+        "decode_vs_llama_cpp": smolvlm.decode_vs_llama_cpp(rounds),
+        "one_photo": latency.one_photo(photo, rounds),
+    }[name]
+
+
+def _lstm(name: str, options: Options, _: Sequence[Path]) -> Iterator[dict[str, Any]]:
+    load_tensorflow()
+    from speed import tasks, workload
 
     examples, rounds = workload.examples(options.data_dir), options.rounds
-    return {  # Generators: only those that are asked for run.
+    return {
         "mscap_pretrain": tasks.likelihood("mscap_pretrain", "mscap", examples, rounds),
         "stylenet_train": tasks.likelihood("stylenet_train", "stylenet", examples, rounds),
         "joint_step": tasks.joint_step(examples, rounds),
         "beam": tasks.beam(examples, rounds),
         "encode_folder": tasks.encode_folder(options.encoder, rounds),
-    }
+    }[name]
 
 
 def _cell(value: str | float | None) -> str:
