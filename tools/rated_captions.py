@@ -77,7 +77,7 @@ class Systems:
         self._runtime = open_runtime(self._base, self._adapter, "litert")
         self._model = VisionLanguageModel(self._base, self._adapter, self._runtime)
         self._vision = CachedVision(self._base)
-        self._built_in = tuple(s for s in self._adapter.styles if s not in self._adapter.added)
+        self._built_in = self._adapter.built_in
 
     def smolvlm(self) -> Iterator[tuple[Path, list[Caption]]]:
         return self._each(self._all, lambda _: Controls(self._built_in))

@@ -48,6 +48,10 @@ class Adapter:
         return (FACTUAL, *(name for name in self.s if name not in (DESCRIBE, GENERAL)))
 
     @property
+    def built_in(self) -> tuple[str, ...]:
+        return tuple(name for name in self.styles if name not in self.added)
+
+    @property
     def rank(self) -> int:
         return self.s[GENERAL].shape[1]
 

@@ -21,7 +21,10 @@ _log = logging.getLogger(__name__)
 MILD_UP_TO, STRONG_FROM = 0.6, 1.4
 
 DOUBT = math.log(0.05)
-"""A token less likely than this means that a rule forced a detour, or that the pattern was lost."""
+"""A token less likely than this means that a rule forced a detour."""
+
+PATTERN_DOUBT = math.log(0.6)
+"""A built-in style knows its patterns by heart. Below this it has lost one, or that fits badly."""
 
 ROUNDS = 3
 """Openings that may be tried, in each form, for each caption wanted."""
@@ -130,9 +133,15 @@ class Writer:
         penalty = controls.search.length_penalty or 0.0
         names = names_in(controls.context)
 
-        def is_sound(each: Hypothesis) -> bool:
+        is_pattern = wish.voice in self._adapter.built_in[1:] and not controls.temperature
+        doubt = PATTERN_DOUBT if is_pattern and forms[0] not in (MILD, STRONG) else DOUBT
+
+        def merit(each: Hypothesis) -> tuple[bool, float]:
             text = searcher.text(each.tokens)
-            return min(each.scores[1:]) > DOUBT and (not names or any(n in text for n in names))
+            return not names or any(n in text for n in names), min(*each.scores[1:], doubt)
+
+        def is_sound(each: Hypothesis) -> bool:
+            return merit(each) == (True, doubt)
 
         def best(candidates: list[Hypothesis]) -> list[str]:
             texts: list[str] = []
@@ -159,7 +168,7 @@ class Writer:
                 found += [each for each in new if self._may_keep(each, controls)]
                 if len(sound := best(list(filter(is_sound, found)))) == count:
                     return sound
-        return best(sorted(found, key=lambda each: not is_sound(each)))
+        return best(sorted(found, key=merit, reverse=True))
 
     def _may_keep(self, caption: Hypothesis, controls: Controls) -> bool:
         text = self._searcher.text(caption.tokens)

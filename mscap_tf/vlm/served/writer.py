@@ -17,7 +17,7 @@ from mscap_tf.vlm.served.search import Plan, Searcher
 from mscap_tf.vlm.served.text import distinct, is_in, mixed_with, valid, words_of
 from mscap_tf.vlm.served.tokenizer import Tokenizer
 from mscap_tf.vlm.served.tree import Nodes, Tree, traced_once
-from mscap_tf.vlm.writer import DOUBT, MILD_UP_TO, ROUNDS, STRONG_FROM
+from mscap_tf.vlm.writer import DOUBT, MILD_UP_TO, PATTERN_DOUBT, ROUNDS, STRONG_FROM
 
 
 class Wish(NamedTuple):
@@ -33,6 +33,7 @@ class Wish(NamedTuple):
 
 _TEXT, _TEXTS = tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.string)
 _NUMBER, _SEED = tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.int64)
+_NO_NAME = -1000
 WISH = Wish(_TEXT, _TEXT, _NUMBER, tf.TensorSpec([]), _TEXTS, _NUMBER)
 
 
@@ -125,7 +126,11 @@ class Writer:
         rules = rules_for(scene + " " + wish.context, wish.blocked, is_styled)
         read, own = self._read_scene(scene, wish.context), mixed_with(_first_seed(seed), wish.voice)
 
-        def attempt(number: tf.Tensor, sound: tf.Tensor, others: tf.Tensor) -> Any:
+        is_pattern = is_in(wish.voice, list(self._adapter.built_in[1:]))
+        is_pattern &= ~is_in(forms[0], [MILD, STRONG])
+        doubt = tf.where(is_pattern, np.float64(PATTERN_DOUBT), np.float64(DOUBT))
+
+        def attempt(number: tf.Tensor, texts: tf.Tensor, merits: tf.Tensor) -> Any:
             form = forms[number // tries]
             label = tf.where(form == "", wish.voice, prompts.with_form(wish.voice, form))
             node = tree.read(read, tree.embed(self._encode(prompts.voice_text(label))), s)
@@ -133,19 +138,21 @@ class Writer:
             found, has_ended = self._search(node, s, rules, plan, own)
             text = _text(found.text)
             text = tf.where(has_ended & _fits(text, wish) & ~self._is_learned(text), text, "")
-            is_sound = (found.lowest > DOUBT) & has_a_name(text, wish.context)
-            sound = distinct(tf.concat([sound, [tf.where(is_sound, text, "")]], 0), wish.count)
-            return number + 1, sound, tf.concat([others, [tf.where(is_sound, "", text)]], 0)
+            merit = tf.minimum(found.lowest, doubt)
+            merit = tf.where(has_a_name(text, wish.context), merit, merit + _NO_NAME)
+            return number + 1, tf.concat([texts, [text]], 0), tf.concat([merits, [merit]], 0)
 
-        _, sound, others = tf.while_loop(
-            lambda number, sound, _: (
-                (number < tries * tf.size(forms)) & (tf.size(sound) < wish.count)
-            ),
+        def wants_more(number: tf.Tensor, texts: tf.Tensor, merits: tf.Tensor) -> tf.Tensor:
+            sound = distinct(tf.boolean_mask(texts, merits == doubt), wish.count)
+            return (number < tries * tf.size(forms)) & (tf.size(sound) < wish.count)
+
+        _, texts, merits = tf.while_loop(
+            wants_more,
             attempt,
-            (0, *[tf.zeros([0], tf.string)] * 2),
+            (0, tf.zeros([0], tf.string), tf.zeros([0], tf.float64)),
             shape_invariants=(_NUMBER.shape, _TEXTS.shape, _TEXTS.shape),
         )
-        return distinct(tf.concat([sound, others], 0), wish.count)
+        return distinct(tf.gather(texts, tf.argsort(-merits, stable=True)), wish.count)
 
     def _is_learned(self, text: tf.Tensor) -> tf.Tensor:
         digest = mixed_with(1, tf.strings.reduce_join(words_of(text), separator=" "))
