@@ -1,5 +1,6 @@
 """What a caption may not say. A word can be spelled from many pieces, so the rules read text."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -52,6 +53,12 @@ def is_new(text: str, others: Iterable[str]) -> bool:
     own = set(words_of(text))
     sets = (set(words_of(other)) for other in others)
     return all(len(own & each) < MAX_OVERLAP * len(own | each) for each in sets)
+
+
+def repeats(text: str) -> bool:
+    """Whether two words come twice together, as when a small model loses its thread."""
+    pairs = list(itertools.pairwise(words_of(text)))
+    return len(set(pairs)) < len(pairs)
 
 
 def sentence_digest(text: str) -> int:

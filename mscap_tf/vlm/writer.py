@@ -11,7 +11,7 @@ from mscap_tf.vlm.adapter import FACTUAL, GENERAL, Adapter
 from mscap_tf.vlm.base import Base
 from mscap_tf.vlm.hashing import mixed
 from mscap_tf.vlm.prompts import CHILD_KIND, MILD, SHORT, SHORTEST, STRONG, WORD_LIMITS, Prompts
-from mscap_tf.vlm.rules import Rules, has_child, is_new, names_in, sentence_digest
+from mscap_tf.vlm.rules import Rules, has_child, is_new, names_in, repeats, sentence_digest
 from mscap_tf.vlm.runtime import STYLES_AT_ONCE, Runtime
 from mscap_tf.vlm.search import Hypothesis, Search, Searcher
 from mscap_tf.vlm.tree import ROOT, Node, Tree
@@ -136,12 +136,14 @@ class Writer:
         is_pattern = wish.voice in self._adapter.built_in[1:] and not controls.temperature
         doubt = PATTERN_DOUBT if is_pattern and forms[0] not in (MILD, STRONG) else DOUBT
 
-        def merit(each: Hypothesis) -> tuple[bool, float]:
+        def merit(each: Hypothesis) -> tuple[bool, bool, float]:
             text = searcher.text(each.tokens)
-            return not names or any(n in text for n in names), min(*each.scores[1:], doubt)
+            has_name = not names or any(name in text for name in names)
+            rambles = wish.voice in self._adapter.added and repeats(text)
+            return has_name, not rambles, min(*each.scores[1:], doubt)
 
         def is_sound(each: Hypothesis) -> bool:
-            return merit(each) == (True, doubt)
+            return merit(each) == (True, True, doubt)
 
         def best(candidates: list[Hypothesis]) -> list[str]:
             texts: list[str] = []

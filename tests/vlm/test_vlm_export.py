@@ -14,7 +14,7 @@ from mscap_tf.commands import export
 from mscap_tf.families import BUILT_IN, find_model
 from mscap_tf.model import Controls
 from mscap_tf.vlm.base import Base
-from mscap_tf.vlm.rules import Rules, is_new
+from mscap_tf.vlm.rules import Rules, is_new, repeats
 from mscap_tf.vlm.served import rules, text
 from mscap_tf.vlm.served.tokenizer import Tokenizer
 
@@ -65,6 +65,12 @@ def test_the_rules_are_the_same(scene, captions, blocked, is_whole):
     expected = Rules.for_scene(scene, blocked, styled=True)
     served = allows(scene, captions, tf.constant(blocked, tf.string), is_whole).numpy().tolist()
     assert served == [expected(each, is_whole) for each in captions]
+
+
+@given(SENTENCES)
+def test_the_same_captions_repeat_themselves(sentence):
+    for each in sentence, f"{sentence} {sentence}":
+        assert text.repeats(tf.constant(each)) == repeats(each)
 
 
 @given(st.lists(SENTENCES.filter(bool), min_size=1))

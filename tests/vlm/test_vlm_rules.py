@@ -2,7 +2,7 @@ import pytest
 
 from mscap_tf.vlm.corpus import Scene, read_corpus
 from mscap_tf.vlm.family import packaged_corpus
-from mscap_tf.vlm.rules import Rules, has_child, is_new
+from mscap_tf.vlm.rules import Rules, has_child, is_new, repeats
 
 CORPUS = read_corpus(packaged_corpus())
 
@@ -53,6 +53,11 @@ def test_a_changed_word_is_not_a_new_suggestion():
     earlier = ["So glad to see this frog by the pond again today."]
     assert not is_new("So glad to see that frog by the pond again today!", earlier)
     assert is_new("What a treat this frog is.", earlier)
+
+
+def test_a_phrase_said_twice_is_a_repeat_and_a_word_is_not():
+    assert repeats("A fire, a bit of a FIRE.")
+    assert not repeats("The cup beside the other cup.")
 
 
 def test_a_pattern_agrees_with_its_subject_and_takes_a_name():

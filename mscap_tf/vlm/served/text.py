@@ -30,6 +30,12 @@ def words_of(text: tf.Tensor) -> tf.Tensor:
     return tf.strings.split(spaced(folded(text)))
 
 
+def repeats(text: tf.Tensor) -> tf.Tensor:
+    words = words_of(text)
+    pairs = words[:-1] + " " + words[1:]
+    return tf.size(tf.unique(pairs).y) < tf.size(pairs)
+
+
 def has(text: tf.Tensor, pattern: str | tf.Tensor) -> tf.Tensor:
     return tf.strings.regex_full_match(text, "(?s).*(?:" + pattern + ").*")
 

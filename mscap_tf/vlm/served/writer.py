@@ -14,7 +14,7 @@ from mscap_tf.vlm.prompts import MILD, SHORT, SHORTEST, STRONG, WORD_LIMITS
 from mscap_tf.vlm.search import MAX_TOKENS
 from mscap_tf.vlm.served.rules import has_a_name, has_child, rules_for
 from mscap_tf.vlm.served.search import Plan, Searcher
-from mscap_tf.vlm.served.text import distinct, is_in, mixed_with, valid, words_of
+from mscap_tf.vlm.served.text import distinct, is_in, mixed_with, repeats, valid, words_of
 from mscap_tf.vlm.served.tokenizer import Tokenizer
 from mscap_tf.vlm.served.tree import Nodes, Tree, traced_once
 from mscap_tf.vlm.writer import DOUBT, MILD_UP_TO, PATTERN_DOUBT, ROUNDS, STRONG_FROM
@@ -33,7 +33,7 @@ class Wish(NamedTuple):
 
 _TEXT, _TEXTS = tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.string)
 _NUMBER, _SEED = tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.int64)
-_NO_NAME = -1000
+_NO_NAME, _RAMBLES = -1000, -100
 WISH = Wish(_TEXT, _TEXT, _NUMBER, tf.TensorSpec([]), _TEXTS, _NUMBER)
 
 
@@ -93,7 +93,7 @@ class Writer:
         form = tf.where(wish.strength >= STRONG_FROM, STRONG, "")
         form = tf.where(wish.strength <= MILD_UP_TO, MILD, form)
         form = tf.where(wish.voice == FACTUAL, "", form)
-        is_added = is_in(wish.voice, tf.constant(self._adapter.added, tf.string))
+        is_added = self._is_added(wish)
         forms = tf.cond(is_added, lambda: tf.constant([""]), lambda: _forms(form, wish.max_words))
         count = wish.count + tf.cast(is_added & (form == STRONG), tf.int32)
         texts = self._captions(scene, seed, wish._replace(count=count), forms)
@@ -139,6 +139,7 @@ class Writer:
             text = _text(found.text)
             text = tf.where(has_ended & _fits(text, wish) & ~self._is_learned(text), text, "")
             merit = tf.minimum(found.lowest, doubt)
+            merit = tf.where(self._is_added(wish) & repeats(text), merit + _RAMBLES, merit)
             merit = tf.where(has_a_name(text, wish.context), merit, merit + _NO_NAME)
             return number + 1, tf.concat([texts, [text]], 0), tf.concat([merits, [merit]], 0)
 
@@ -153,6 +154,9 @@ class Writer:
             shape_invariants=(_NUMBER.shape, _TEXTS.shape, _TEXTS.shape),
         )
         return distinct(tf.gather(texts, tf.argsort(-merits, stable=True)), wish.count)
+
+    def _is_added(self, wish: Wish) -> tf.Tensor:
+        return is_in(wish.voice, tf.constant(self._adapter.added, tf.string))
 
     def _is_learned(self, text: tf.Tensor) -> tf.Tensor:
         digest = mixed_with(1, tf.strings.reduce_join(words_of(text), separator=" "))
