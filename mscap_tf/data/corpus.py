@@ -1,5 +1,6 @@
 """From a data config to the corpus that it describes."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,16 @@ from mscap_tf.data.records import FACTUAL, Corpus, Sentence, Split
 from mscap_tf.data.style_text import read_style_text
 from mscap_tf.errors import InputError
 from mscap_tf.files import cache_dir
+
+_log = logging.getLogger(__name__)
+
+_NOTICES = {
+    "flickr8k": "Flickr8k, FlickrStyle and SentiCap are about 1.1 GB. They publish no licence: use "
+    "them for research only. On two cores, an experiment then takes up to about an hour.",
+    "coco": "COCO, Flickr8k, FlickrStyle and SentiCap are about 21 GB. COCO's captions are CC BY "
+    "4.0, and its photos keep their owners' terms. The others publish no licence: use them for "
+    "research only. Without a GPU, training takes days.",
+}
 
 
 def load_corpus(config: DataConfig, need_photos: bool = True) -> Corpus:
@@ -53,5 +64,7 @@ def _built_in(config: DataConfig, styles: tuple[str, ...], need_photos: bool) ->
         raise InputError(
             f"{root}: there is no such data folder. Create it to download the data there."
         )
+    if config.download and not (root / config.dataset).is_dir():
+        _log.info("The data will be downloaded into %s, once. %s", root, _NOTICES[config.dataset])
     load = corpora.coco_corpus if config.dataset == "coco" else corpora.flickr8k_corpus
     return load(Store(root, config.download, need_photos), styles)

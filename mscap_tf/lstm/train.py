@@ -34,6 +34,7 @@ from mscap_tf.weights import named_variables
 _log = logging.getLogger(__name__)
 
 _PHOTOS_FOR_STATISTICS = 4096
+_FEW_CAPTIONS = 1000
 _PHASES: Mapping[str, Callable[..., list[Phase]]] = {
     "mscap": mscap_phases,
     "stylenet": stylenet_phases,
@@ -69,6 +70,7 @@ def train(config: TrainConfig, corpus: Corpus) -> int:
         )
         _log.info("%s", sentences.summary(features))
         examples = sentences.examples(features)
+        _warn_if_small(examples, config)
         identity = _settings(config) | {
             "training sentences (digest)": sentences.digest(features),
             "photo features (digest)": features.digest,
@@ -131,6 +133,17 @@ def _check_batches(config: TrainConfig, cluster: Cluster) -> None:
             raise InputError(f"{name} is {size}, which {replicas} replicas cannot share evenly")
 
 
+def _warn_if_small(examples: Examples, config: TrainConfig) -> None:
+    count = len(examples.of_style(FACTUAL_NUMBER))
+    if count < _FEW_CAPTIONS and not config.selection.init_from:
+        _log.warning(
+            "%d factual captions are too few to learn English from, so expect broken sentences. "
+            "To keep more words and train longer, lower --min_word_count and raise --epochs. "
+            "For a voice of your own, `mscap add_style` needs only 20 sentences.",
+            count,
+        )
+
+
 def _first_network(manifest: Manifest, examples: Examples, init_from: str) -> CaptionNetwork:
     model = build_network(manifest)
     if not init_from:
@@ -145,6 +158,12 @@ def _first_network(manifest: Manifest, examples: Examples, init_from: str) -> Ca
     source = read_manifest(folder)
     if source.encoder != manifest.encoder:
         raise InputError(f"{folder}: cannot start this run: its encoder is {source.encoder}")
+    if source.architecture != "nic" and source.styles != manifest.styles:
+        raise InputError(
+            f"{folder}: cannot start this run: it has weights for the styles "
+            f"{', '.join(source.styles)}, and this run has {', '.join(manifest.styles)}. "
+            "Give the same --styles, or leave out --init_from"
+        )
     # One NIC starts every member of a model that has one for each style.
     for part in getattr(model, "members", [model]) if source.architecture == "nic" else [model]:
         load_weights(folder, part)

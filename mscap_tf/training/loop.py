@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from mscap_tf.errors import InputError, Interrupted
@@ -161,10 +162,19 @@ class Trainer:
     def _check_finite(self, metrics: Mapping[str, float]) -> None:
         for name, value in metrics.items():
             if not math.isfinite(value):
-                raise InputError(
-                    f"{self._folder}: {name} became {value} at step {self.step + 1}. The last "
-                    "checkpoint and the best model are intact. Try a lower learning rate."
-                )
+                raise self._diverged(f"{name} became {value} at step {self.step + 1}")
+
+    def _check_weights(self) -> None:
+        """A step's loss comes before its update, so it cannot vouch for the weights after."""
+        for name, weight in self._weights.items():
+            if not np.isfinite(weight.numpy()).all():
+                raise self._diverged(f"the weight {name} is not finite after step {self.step}")
+
+    def _diverged(self, cause: str) -> InputError:
+        return InputError(
+            f"{self._folder}: {cause}. The last checkpoint and the best model are intact. "
+            "Try a lower learning rate."
+        )
 
     def _keep_if_best(self, score: float) -> None:
         if self._progress.best_score is None or score >= self._progress.best_score:
@@ -182,12 +192,14 @@ class Trainer:
             self._save_model(self._folder / phase.keep_as)
 
     def _save_model(self, folder: Path) -> None:
+        self._check_weights()
         if self._cluster.is_chief:
             self._save(folder)
 
     def _checkpoint_if_due(self, signals: Sequence[int], forced: bool) -> None:
         stopping = bool(signals)
         if stopping or forced or time.monotonic() - self._saved_at >= self._run.checkpoint_seconds:
+            self._check_weights()
             if self._cluster.is_chief:
                 self._checkpoints.save(self.step, vars(self._progress))
             self._saved_at = time.monotonic()

@@ -10,6 +10,7 @@ import pytest
 
 from mscap_tf import Captioner
 from mscap_tf.cli.flags import CommandLine, peek_flag
+from mscap_tf.errors import InputError
 from mscap_tf.families import family_of_method
 from mscap_tf.lstm.config import TrainConfig
 from mscap_tf.lstm.model import load_model
@@ -166,3 +167,24 @@ def test_help_shows_the_main_flags_and_helpfull_the_rest(command, capfd):
         shown[flag] = set(re.findall(r"^  --(\w+)", capfd.readouterr().out, re.MULTILINE))
     assert shown["--help"] == TrainConfig.MAIN_FLAGS
     assert shown["--helpfull"] > {"gumbel_scale", *shown["--help"]}
+
+
+def test_a_tiny_set_gets_a_warning_and_cannot_start_other_styles(command, own_data, tmp_path):
+    flags = [*own_data, "--method=stylenet"]
+    assert "too few to learn English from" in command("train", *flags).err
+    onward = [f"--init_from={tmp_path}/model", f"--model_dir={tmp_path}/tuned"]
+    result = command("train", *flags, *onward, "--styles=factual")
+    assert result.status == 2
+    assert "the styles factual, poem, and this run has factual." in result.err
+
+
+def test_a_first_run_says_what_it_will_fetch_and_offline_what_to_do(command, tmp_path, monkeypatch):
+    def offline(url, folder):
+        raise InputError("its download failed")
+
+    monkeypatch.setattr("mscap_tf.data.public.store.download_and_unpack", offline)
+    result = command("train", "--flagfile=mscap", f"--data_dir={tmp_path}")
+    notice, advice = result.err.splitlines()
+    assert all(part in notice for part in ("1.1 GB", "research only", "an hour"))
+    assert "--data_dir" in advice and "--flagfile=demo" in advice
+    assert result.status == 2

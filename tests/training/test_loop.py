@@ -147,3 +147,15 @@ def test_a_caption_stays_text_in_tensorboard(tmp_path):
     rendered = markdown_to_safe_html(value.tensor.string_val[1])
     assert rendered.count("<") == 2
     assert html.unescape(rendered) == f"<p>{caption}</p>"
+
+
+def test_a_last_step_that_ruins_the_weights_is_not_saved(tmp_path):
+    trainer, network = trainer_for(tmp_path, "nic")
+
+    def ruin(phase, step, board):
+        network.words.assign(network.words * np.inf)
+        return step
+
+    with pytest.raises(InputError, match="the weight words is not finite"):
+        trainer.train(ruin, 1)
+    assert not (tmp_path / "model.json").exists()

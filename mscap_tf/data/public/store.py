@@ -39,7 +39,10 @@ class Store:
                 cause = f"is missing, and {error}"
         if path := self.find(archive, *places):
             return path
-        raise InputError(f"{folder / places[0]}: {cause}. Unpack {archive.url} into {folder}")
+        raise InputError(
+            f"{folder / places[0]}: {cause}. Unpack {archive.url} into {folder}, or give the "
+            "folder that has the data as --data_dir. `mscap train --flagfile=demo` needs none."
+        )
 
     def photos(self, archive: Archive, *places: str) -> Path | None:
         """`require` for a folder of photos, which a features file can stand in for."""
