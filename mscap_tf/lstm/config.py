@@ -55,6 +55,8 @@ class MethodConfig:
         learn_factual_s: For stylenet, whether the factual `S` is trained, or stays the identity.
         photo_rate_share: For stylenet and the baselines, the photo projection's share of the rate.
         factor_rate_share: For stylenet, the share that `U`, `S` and `V` get.
+        gate_rate_share: For mscap, the share that the gate's own weights get, in both phases. At
+            the full rate they push it to 1 before the photo's projection is of any use.
     """
 
     method: str = "mscap"
@@ -76,6 +78,7 @@ class MethodConfig:
     learn_factual_s: bool = True
     photo_rate_share: float = 1.0
     factor_rate_share: float = 1.0
+    gate_rate_share: float = 1.0
 
     def __post_init__(self) -> None:
         check_choice(self, "method", METHODS)
@@ -85,7 +88,8 @@ class MethodConfig:
         check_range(self, 0, math.inf, "epochs", "text_epochs")
         check_range(self, 0, math.inf, "learning_rate", "text_learning_rate")
         check_range(self, 1e-6, math.inf, "clip_norm")
-        check_range(self, 0, 1, "final_rate_share", "photo_rate_share", "factor_rate_share")
+        for part in ("final", "photo", "factor", "gate"):
+            check_range(self, 0, 1, f"{part}_rate_share")
         check_range(self, 0, 0.95, "dropout", "photo_dropout")
         check_range(self, 0.01, 1, "paired_share")
 

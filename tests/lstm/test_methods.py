@@ -67,6 +67,17 @@ def test_a_share_of_the_rate_slows_only_its_own_weights():
     assert shares == pytest.approx(expected, rel=0.01)
 
 
+@pytest.mark.parametrize(("phase", "rate"), [(0, 5e-4), (1, 5e-5)], ids=["pretraining", "joint"])
+def test_the_gates_share_slows_only_the_weights_of_equation_1(phase, rate):
+    joint = {"adversarial_weight": 0, "translation_weight": 0, "likelihood_weight": 1}
+    network, phases = tiny.training("mscap", joint, gate_rate_share=0.3, paired_share=1)
+    moved = moved_by(phases[phase].turns[0][0], network, 1)
+    shares = {name: np.abs(change).max() / rate for name, change in moved.items()}
+    expected = {name: 0.3 if name.startswith("gate/gate_") else 1 for name in shares}
+    assert list(expected.values()).count(0.3) == 3
+    assert shares == pytest.approx(expected, rel=0.02)
+
+
 def test_fine_tuning_starts_from_the_factual_model_and_leaves_the_other_styles_alone():
     network, phases = tiny.training("finetuned")
     members, phase = network.members, phases[2]

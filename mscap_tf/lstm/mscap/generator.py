@@ -18,6 +18,9 @@ from mscap_tf.lstm.manifest import Manifest
 from mscap_tf.lstm.mscap.soft_text import SoftText
 from mscap_tf.lstm.network import CaptionNetwork, Prediction, TeacherForcing, embedding_table
 
+GATE_WEIGHTS = "gate/gate_hidden/kernel", "gate/gate_hidden/bias", "gate/gate_output/kernel"
+"""Those of Eq. 1, which only `g` depends on."""
+
 
 class Embeddings(Layer):
     """The tables that all four networks share. `words`, [V, E], is the paper's `W_e` transposed."""

@@ -15,7 +15,7 @@ from mscap_tf.lstm.likelihood import likelihood_loss, per_word
 from mscap_tf.lstm.manifest import Manifest
 from mscap_tf.lstm.mscap import wasserstein
 from mscap_tf.lstm.mscap.config import JointConfig
-from mscap_tf.lstm.mscap.generator import Generator
+from mscap_tf.lstm.mscap.generator import GATE_WEIGHTS, Generator
 from mscap_tf.lstm.mscap.soft_text import SoftText, soft_rollout
 from mscap_tf.lstm.mscap.translator import Translator
 from mscap_tf.lstm.network import TeacherForcing
@@ -38,6 +38,7 @@ class Networks:
         self.translator = Translator(manifest, config.translator_units)
         self.optimizers: dict[str, Adam] = {}
         self.state: dict[str, Any] = {}
+        shares = dict.fromkeys(GATE_WEIGHTS, method.gate_rate_share)
         for name, rate, momentum in (
             ("generator", config.joint_learning_rate, 0.9),
             ("critic", config.critic_learning_rate, 0.5),  # Its target moves, so it needs less.
@@ -46,7 +47,9 @@ class Networks:
         ):
             weights = named_variables(getattr(self, name))
             decay = method.final_rate_share if name == "generator" else 1.0
-            self.optimizers[name] = Adam(weights, rate, method.clip_norm, decay, momentum)
+            self.optimizers[name] = Adam(
+                weights, rate, method.clip_norm, decay, momentum, rate_shares=shares
+            )
             self.state |= prefixed(f"{name}_adam", self.optimizers[name].state)
             if name != "generator":
                 self.state |= prefixed(name, weights)

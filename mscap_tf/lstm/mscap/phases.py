@@ -8,7 +8,7 @@ from mscap_tf.lstm.constraints import TokenRules
 from mscap_tf.lstm.examples import Examples
 from mscap_tf.lstm.likelihood import LikelihoodTask
 from mscap_tf.lstm.manifest import Manifest
-from mscap_tf.lstm.mscap.generator import Generator
+from mscap_tf.lstm.mscap.generator import GATE_WEIGHTS, Generator
 from mscap_tf.lstm.mscap.joint import JointTask, Networks
 from mscap_tf.lstm.streams import Stream
 from mscap_tf.lstm.vocabulary import Vocabulary
@@ -31,7 +31,11 @@ def mscap_phases(
         return Stream(examples, groups, size, (method.seed, name), **options)
 
     optimizer = Adam(
-        named_variables(generator), method.learning_rate, method.clip_norm, method.final_rate_share
+        named_variables(generator),
+        method.learning_rate,
+        method.clip_norm,
+        method.final_rate_share,
+        rate_shares=dict.fromkeys(GATE_WEIGHTS, method.gate_rate_share),
     )
     as_text = {"photo_dropout": method.photo_dropout}
     sentences = stream("pretrain", mixture, size, **as_text)
