@@ -55,6 +55,7 @@ class Options:
         model_dir: A model of the default family.
         output_dir: Gets a file for each system.
         system: May be repeated.
+        runtime: litert for int8, or keras for float.
     """
 
     data_dir: str = ""
@@ -62,6 +63,7 @@ class Options:
     model_dir: str = "smolvlm"
     output_dir: str = ""
     system: tuple[str, ...] = ("smolvlm", "base", "grounded")
+    runtime: str = "litert"
 
 
 class Systems:
@@ -74,9 +76,10 @@ class Systems:
         self._fewer = [path for each in folders for path in each[:_FEWER_PER_FOLDER]]
         self._adapter = read_adapter(find_model(options.model_dir).folder)
         self._base = Base(self._adapter.base)
-        self._runtime = open_runtime(self._base, self._adapter, "litert")
+        self._runtime = open_runtime(self._base, self._adapter, options.runtime)
         self._model = VisionLanguageModel(self._base, self._adapter, self._runtime)
-        self._vision = CachedVision(self._base)
+        is_int8 = options.runtime == "litert"
+        self._vision = CachedVision(self._base) if is_int8 else self._runtime.see
         self._built_in = self._adapter.built_in
 
     def smolvlm(self) -> Iterator[tuple[Path, list[Caption]]]:
