@@ -55,4 +55,5 @@ class Baseline:
 
     def _generate(self, captions: Sequence[Caption], **prompt: torch.Tensor) -> None:
         count = round(mean(len(self._prompts.answer(each.text)) for each in captions))
-        self._model.generate(**prompt, min_new_tokens=count, max_new_tokens=count, do_sample=False)
+        lengths = {"min_new_tokens": count, "max_new_tokens": count}
+        self._model.generate(**prompt, **lengths, do_sample=False, pad_token_id=self._prompts.end)
