@@ -27,8 +27,9 @@ def main(arguments: Sequence[str]) -> int:
     if not arguments or arguments[0].startswith("-"):
         raise InputError(str(__doc__).partition("\n")[0])
     import torch
-    from transformers import AutoModelForImageTextToText
+    from transformers import AutoModelForImageTextToText, logging
 
+    logging.set_verbosity_error()
     adapter = read_adapter(SHIPPED)
     base = Base(adapter.base)
     prompts, theirs = Prompts(base), AutoModelForImageTextToText.from_pretrained(base.folder)

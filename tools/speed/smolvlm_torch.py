@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import mean
 
 import torch
-from transformers import AutoModelForImageTextToText
+from transformers import AutoModelForImageTextToText, logging
 
 from mscap_tf import Caption
 from mscap_tf.media.photos import read_photo
@@ -22,6 +22,7 @@ from speed.latency import seconds
 class Baseline:
     def __init__(self, base: Base) -> None:
         self._base, self._prompts = base, Prompts(base)
+        logging.set_verbosity_error()  # It warns at each call that a length is given.
         self._model = AutoModelForImageTextToText.from_pretrained(base.folder)
 
     def choose_dtype(self, photo: Path, captions: Sequence[Caption]) -> None:
@@ -55,5 +56,4 @@ class Baseline:
 
     def _generate(self, captions: Sequence[Caption], **prompt: torch.Tensor) -> None:
         count = round(mean(len(self._prompts.answer(each.text)) for each in captions))
-        lengths = {"min_new_tokens": count, "max_new_tokens": count}
-        self._model.generate(**prompt, **lengths, do_sample=False, pad_token_id=self._prompts.end)
+        self._model.generate(**prompt, min_new_tokens=count, max_new_tokens=count, do_sample=False)
