@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import tensorflow as tf
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from mscap_tf.errors import InputError
 from mscap_tf.files import atomic_folder
@@ -29,7 +30,20 @@ def export(model: Model, root: Path, features: FeatureGraph | None = None) -> Pa
         module.weights = list(used.values())
         try:
             tf.saved_model.save(module, str(partial), signatures)
+            _keep_loops_whole(partial / "saved_model.pb")
             write_warm_up(partial, signatures, model.styles[-1])
         except tf.errors.OpError as error:
             raise InputError(f"{folder}: cannot be written: is the disk full?") from error
     return folder
+
+
+def _keep_loops_whole(path: Path) -> None:
+    """A session, which is how TF Serving runs a model, would take loops apart to optimise them.
+
+    For smolvlm's nested ones, that fails with "inputs from different frames".
+    """
+    saved = SavedModel.FromString(path.read_bytes())
+    for function in saved.meta_graphs[0].graph_def.library.function:
+        for node in function.node_def:
+            node.attr.pop("_lower_using_switch_merge", None)
+    path.write_bytes(saved.SerializeToString(deterministic=True))

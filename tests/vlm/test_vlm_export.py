@@ -177,6 +177,15 @@ def test_the_default_export_still_takes_features(model):
     assert [[each.decode()] for each in served["caption"].numpy()] == texts(expected)
 
 
+def test_a_session_runs_it_as_tf_serving_would(exported, serve, photos):
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+        graph = tf.compat.v1.saved_model.load(session, ["serve"], str(exported))
+        signature = graph.signature_def["all_styles"]
+        feed = {signature.inputs["image_bytes"].name: [p.read_bytes() for p in photos.values()]}
+        rows = session.run(signature.outputs["captions"].name, feed)
+    assert [[each.decode() for each in row] for row in rows] == serve("all_styles")["captions"]
+
+
 def test_a_server_is_told_the_defaults(exported):
     [graph] = SavedModel.FromString((exported / "saved_model.pb").read_bytes()).meta_graphs
     defaults = graph.signature_def["suggest"].defaults
