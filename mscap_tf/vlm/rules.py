@@ -28,6 +28,9 @@ CHILD = (
 )
 """Finds a child in lower-case text, but not a baby elephant."""
 
+CONTROL = r"[\x00-\x1f\x7f-\x9f]"
+"""A line break, a tab or the like, which would also upset a terminal or an XMP file."""
+
 PLURALS = ("(.)$", r"\1s"), ("(s|x|z|ch|sh|o)$", r"\1es"), ("y$", "ies")
 MAX_OVERLAP = 0.75
 OPENERS = frozenset("A An The My Our I We This That It At In On His Her Their".split())
@@ -105,7 +108,7 @@ class Rules:
     def __call__(self, text: str, is_whole: bool) -> bool:
         folded = text.casefold()
         ended = folded if is_whole else re.sub(r"\w+$", "", folded)
-        if "\n" in text or self.blocked.search(folded) or self.unkind.search(ended):
+        if re.search(CONTROL, text) or self.blocked.search(folded) or self.unkind.search(ended):
             return False
         if self.about_people and not is_polite([w for w in words_of(ended) if w not in NEVER]):
             return False

@@ -62,6 +62,7 @@ def allows(scene, captions, blocked, is_whole):
     st.booleans(),
 )
 def test_the_rules_are_the_same(scene, captions, blocked, is_whole):
+    captions += ["a\nb", "\x1f.", "a\x85", "\xc5ngstr\xf6m \U0001f499"]
     expected = Rules.for_scene(scene, blocked, styled=True)
     served = allows(scene, captions, tf.constant(blocked, tf.string), is_whole).numpy().tolist()
     assert served == [expected(each, is_whole) for each in captions]

@@ -19,6 +19,11 @@ def test_a_blocked_word_is_refused_in_any_case_and_form(text):
     assert allows("", text, ["cat"])
 
 
+@pytest.mark.parametrize("character", "\n\r\t\x1b\x1f\x85")
+def test_a_control_character_is_refused(character):
+    assert not allows("", f"A{character}dog.")
+
+
 def test_a_blocked_word_may_be_inside_another():
     assert allows("", "A bulldog.", ["dog"])
 

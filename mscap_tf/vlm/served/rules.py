@@ -6,7 +6,15 @@ import tensorflow as tf
 
 from mscap_tf.data import politeness
 from mscap_tf.data.politeness import NEVER, PEOPLE
-from mscap_tf.vlm.rules import CHILD, HARMLESS_ALONE, OPENERS, PLURALS, ROMANCE, with_plurals
+from mscap_tf.vlm.rules import (
+    CHILD,
+    CONTROL,
+    HARMLESS_ALONE,
+    OPENERS,
+    PLURALS,
+    ROMANCE,
+    with_plurals,
+)
 from mscap_tf.vlm.served.text import (
     LETTER,
     NO_LETTER,
@@ -53,7 +61,7 @@ def rules_for(scene: tf.Tensor, blocked: tf.Tensor, styled: tf.Tensor) -> Rules:
 def allows(rules: Rules, text: tf.Tensor, is_whole: tf.Tensor) -> tf.Tensor:
     text = folded(valid(text))
     ended = tf.where(is_whole, text, tf.strings.regex_replace(text, f"{LETTER}+$", ""))
-    broken = has(text, "\n|\ufffd[^\ufffd]") | (is_whole & has(text, "\ufffd"))
+    broken = has(text, f"{CONTROL}|\ufffd[^\ufffd]") | (is_whole & has(text, "\ufffd"))
     refused = has(text, rules.blocked) | has(ended, rules.unkind)
     return ~(broken | refused | (rules.about_people & _insults(ended)))
 
