@@ -1,4 +1,3 @@
-import itertools
 import random
 
 import pytest
@@ -48,11 +47,15 @@ def photos(vlm_data):
 @pytest.fixture(scope="session")
 def added(trained_vlm, tmp_path_factory):
     folder = tmp_path_factory.mktemp("added")
-    words = list(itertools.permutations("glad treat tired again today more once".split(), 4))
+    # Each word is mostly its place's usual one, and no line has all of those. So the likeliest
+    # caption is a new line, and by a margin that no processor's rounding can undo.
+    usual, draw = "glad treat tired again today".split(), random.Random(0)
     lines = [
-        f"ok. {' '.join(each)} #wow \U0001f499" for each in random.Random(0).sample(words, 150)
+        [draw.choice([word] * 4 + [draw.choice("abcdefghjk")]) for word in usual]
+        for _ in range(250)
     ]
-    (folder / "shop.txt").write_text("\n".join(lines))
+    text = "".join(f"ok. {' '.join(each)} #wow \U0001f499\n" for each in lines if each != usual)
+    (folder / "shop.txt").write_text(text)
     flags = ["--name=shop", f"--corpus={folder / 'shop.txt'}", f"--output_dir={folder / 'model'}"]
     assert not add_style.main([f"--model_dir={trained_vlm}", *flags])
     return folder / "model"

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from mscap_tf.training.checkpoints import Checkpoints
 from mscap_tf.vlm.adapter import read_adapter
 from mscap_tf.vlm.back_translation import Pair, with_other_subject
 from mscap_tf.vlm.corpus import Scene
+from mscap_tf.vlm.rules import sentence_digest
 
 
 def test_tensorboard_has_the_loss_and_sample_captions(trained_vlm):
@@ -46,10 +48,17 @@ def test_missing_photos_are_named_before_anything_loads(train_flags, tmp_path):
         train.main([*train_flags, f"--data_dir={tmp_path}", f"--model_dir={tmp_path / 'run'}"])
 
 
-def test_an_added_style_keeps_its_case_hashtag_and_emoji_and_copies_no_line(added, photos):
+def test_an_added_style_keeps_its_case_hashtag_and_emoji(added, photos):
     (caption,) = Captioner.load(added).caption(photos["red"], "shop")
     assert caption.text.startswith("ok. ") and caption.text.endswith(" #wow \U0001f499")
-    assert caption.text not in (added.parent / "shop.txt").read_text().splitlines()
+
+
+def test_an_added_style_copies_none_of_its_lines(added, photos, tmp_path):
+    adapter, lines = read_adapter(added), (added.parent / "shop.txt").read_text().splitlines()
+    assert adapter.learned_sentences == set(map(sentence_digest, lines))
+    (likeliest,) = Captioner.load(added).caption(photos["red"], "shop")
+    replace(adapter, learned_sentences={sentence_digest(likeliest.text.upper())}).save(tmp_path)
+    assert Captioner.load(tmp_path).caption(photos["red"], "shop") != [likeliest]
 
 
 def test_an_added_style_changes_no_other(added, captioner, photos):
