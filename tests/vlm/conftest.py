@@ -1,4 +1,4 @@
-import random
+import itertools
 
 import pytest
 
@@ -47,15 +47,20 @@ def photos(vlm_data):
 @pytest.fixture(scope="session")
 def added(trained_vlm, tmp_path_factory):
     folder = tmp_path_factory.mktemp("added")
-    # Each word is mostly its place's usual one, and no line has all of those. So the likeliest
-    # caption is a new line, and by a margin that no processor's rounding can undo.
-    usual, draw = "glad treat tired again today".split(), random.Random(0)
-    lines = [
-        [draw.choice([word] * 4 + [draw.choice("abcdefghjk")]) for word in usual]
-        for _ in range(250)
+    # Each place has its own words, and mostly the first. No line has only those, so the likeliest
+    # caption is a new line.
+    places = [
+        "glad see treat this once".split(),
+        "tired look come upon more".split(),
+        "again happy weary mild strong".split(),
+        "today short one these much".split(),
     ]
-    text = "".join(f"ok. {' '.join(each)} #wow \U0001f499\n" for each in lines if each != usual)
-    (folder / "shop.txt").write_text(text)
+    lines = [
+        f"ok. {' '.join(words)} #wow \U0001f499"
+        for words in itertools.product(*places)
+        if sum(word == place[0] for word, place in zip(words, places, strict=True)) in (2, 3)
+    ]
+    (folder / "shop.txt").write_text("\n".join(lines))
     flags = ["--name=shop", f"--corpus={folder / 'shop.txt'}", f"--output_dir={folder / 'model'}"]
     assert not add_style.main([f"--model_dir={trained_vlm}", *flags])
     return folder / "model"
