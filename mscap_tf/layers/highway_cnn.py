@@ -46,8 +46,9 @@ class HighwayCNN(Layer):
         shape = [batch_size, steps + max(self.widths) - 1, self.taps.units]
         padded = tf.scatter_nd(places, products, shape)
         taps = iter(tf.split(padded, sum(self.widths), axis=-1))
+        # `tf.slice`, since the gradient of `[:, a:b]` is many times slower on a CPU.
         windows = [
-            tf.add_n([next(taps)[:, offset : offset + steps] for offset in range(width)])
+            tf.add_n([tf.slice(next(taps), [0, at, 0], [-1, steps, -1]) for at in range(width)])
             for width in self.widths
         ]
         pooled = tf.reduce_max(tf.nn.relu(tf.concat(windows, -1) + self.bias) * present, axis=1)
