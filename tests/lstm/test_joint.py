@@ -7,7 +7,7 @@ from mscap_tf.layers.highway_cnn import HighwayCNN
 from mscap_tf.layers.noise import Noise
 from mscap_tf.lstm.likelihood import likelihood_loss
 from mscap_tf.lstm.mscap import wasserstein
-from mscap_tf.lstm.mscap.soft_text import SoftText
+from mscap_tf.lstm.mscap.soft_text import SoftText, clip_gradient
 from tests import oracles, tiny
 
 LOSSES = ("adversarial", "classification", "translation")
@@ -201,3 +201,36 @@ def test_without_the_feedback_gradient_a_soft_word_no_longer_reaches_the_one_bef
         )
         assert np.any(third != 0)
         assert np.any(first != 0) == flows
+
+
+def test_clipping_shortens_only_the_rows_of_a_gradient_that_are_too_long():
+    words = tf.ones([3, 2])
+    with tf.GradientTape() as tape:
+        tape.watch(words)
+        read = clip_gradient(words, tf.constant(1.0))
+    np.testing.assert_array_equal(read, words)
+    gradient = tape.gradient(read, words, tf.constant([[30.0, 40], [0.3, 0.4], [0, 0]]))
+    np.testing.assert_allclose(gradient, [[0.6, 0.8], [0.3, 0.4], [0, 0]], rtol=1e-6)
+
+
+def test_the_feedback_clip_runs_from_cutting_that_gradient_to_keeping_it():
+    def gradient(**joint):
+        task, _, model = joint_task(**joint)
+        with tf.GradientTape() as tape:
+            fake = task.rollout(tiny.batches(task)["pairs"], tf.constant(0.5), Noise())
+        return tape.gradient(fake.words, model.head.kernel.value).numpy()
+
+    cut, whole = gradient(feedback_gradient=False), gradient()
+    assert np.abs(cut - whole).max() > 0.1
+    np.testing.assert_allclose(gradient(feedback_clip=1e-9), cut, atol=1e-4)
+    np.testing.assert_allclose(gradient(feedback_clip=1e9), whole, atol=1e-4)
+
+
+@pytest.mark.parametrize("flows", [True, False])
+def test_without_the_table_gradient_equation_8_leaves_the_word_embeddings_alone(flows):
+    task, _, model = joint_task(table_gradient=flows, critic_updates=1)
+    before = oracles.weights_of(model)
+    step(task)
+    moved = changed(before, oracles.weights_of(model))
+    assert {"head/kernel", "embeddings/styles"} <= moved  # The generator reads its style itself.
+    assert ("embeddings/words" in moved) == flows

@@ -29,6 +29,9 @@ class JointConfig:
             words; 1 samples from the model.
         feedback_gradient: Whether the gradient also runs back through each soft word that the
             generator reads. It does in the paper, and grows by up to 1 / temperature a word.
+        feedback_clip: If above 0, the largest norm of that gradient, for one word of one caption.
+        table_gradient: Whether Eq. 8 also changes the word and style embeddings where the critic,
+            classifier and translator read them, which lowers it without changing any caption.
         critic_updates: Critic updates, each on a fresh batch, for one of the generator.
         critic_constraint: What keeps the critic Lipschitz: penalty (on its gradient) or clip.
         classifier_learns_generated: Whether the classifier also learns from generated captions,
@@ -52,6 +55,8 @@ class JointConfig:
     final_temperature: float = 0.0
     gumbel_scale: float = 0.0
     feedback_gradient: bool = True
+    feedback_clip: float = 0.0
+    table_gradient: bool = True
     critic_updates: int = 5
     critic_constraint: str = "penalty"
     classifier_learns_generated: bool = True
@@ -67,6 +72,7 @@ class JointConfig:
         named_numbers(self, "content_scale")
         check_range(self, 1e-3, math.inf, "temperature")
         check_range(self, 0, 10, "gumbel_scale")
+        check_range(self, 0, math.inf, "feedback_clip")
         check_range(self, 1, 20, "critic_updates")
         check_choice(self, "critic_constraint", ("penalty", "clip"))
         check_range(self, 1, 4096, "translator_units")

@@ -8,6 +8,7 @@ import tensorflow as tf
 from mscap_tf.checks import scale_by_style
 from mscap_tf.layers.highway_cnn import HighwayCNN
 from mscap_tf.layers.noise import Noise
+from mscap_tf.layers.routing import take
 from mscap_tf.lstm.config import MethodConfig
 from mscap_tf.lstm.constraints import TokenRules
 from mscap_tf.lstm.examples import Batch
@@ -16,7 +17,7 @@ from mscap_tf.lstm.manifest import Manifest
 from mscap_tf.lstm.mscap import wasserstein
 from mscap_tf.lstm.mscap.config import JointConfig
 from mscap_tf.lstm.mscap.generator import GATE_WEIGHTS, Generator
-from mscap_tf.lstm.mscap.soft_text import SoftText, soft_rollout
+from mscap_tf.lstm.mscap.soft_text import SoftText, clip_gradient, soft_rollout
 from mscap_tf.lstm.mscap.translator import Translator
 from mscap_tf.lstm.network import TeacherForcing
 from mscap_tf.lstm.streams import Stream, dataset
@@ -135,11 +136,16 @@ class JointTask:
             return (logits + self._rules.banned) * (1 / temperature)
 
         def step(word: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
-            read = word if config.feedback_gradient else tf.stop_gradient(word)
-            return generator.soft_step(read, state)
+            if not config.feedback_gradient:
+                word = tf.stop_gradient(word)
+            elif config.feedback_clip:
+                # Each loss is a mean over the batch.
+                limit = config.feedback_clip / tf.cast(tf.size(photos.styles), tf.float32)
+                word = clip_gradient(word, limit)
+            return generator.soft_step(word, state)
 
         state = generator.start(photos.features, photos.styles)
-        table, length = self._embeddings.words, config.rollout_length
+        table, length = self._shared(self._embeddings.words), config.rollout_length
         return SoftText(*soft_rollout(step, state, table, adjust, length, generator.compute_dtype))
 
     def generator_losses(
@@ -164,6 +170,9 @@ class JointTask:
             losses["content"] = likelihood_loss(networks.generator, pairs, stream, noise, scale)
         return losses
 
+    def _shared(self, table: tf.Tensor) -> tf.Tensor:
+        return table if self._config.table_gradient else tf.stop_gradient(table)
+
     def _classifier_loss(self, fake: SoftText, batches: Mapping[str, Batch]) -> tf.Tensor:
         real = batches["real"]
         loss = self._style_loss(self._embeddings.text(real.words), real.styles)
@@ -177,8 +186,8 @@ class JointTask:
 
     def _translation_loss(self, fake: SoftText, pairs: Batch) -> tf.Tensor:
         forcing = TeacherForcing.of(pairs.words)
-        style = tf.gather(self._embeddings.styles, pairs.styles)
-        previous = tf.gather(self._embeddings.words, forcing.previous)
+        style = tf.gather(self._shared(self._embeddings.styles), pairs.styles)
+        previous = tf.gather(self._shared(self._embeddings.words), forcing.previous)
         logits = self.networks.translator.logits(fake, style, previous, forcing)
         return per_word(forcing.total_loss(logits), pairs, self.streams["pairs"])
 
@@ -195,10 +204,7 @@ class JointTask:
         fakes = self.rollout(batches["critic_photos"], temperature, noise)
         reals = self._embeddings.text(batches["critic_real"].words)
         for update in range(updates):
-            real, fake = (
-                SoftText(text.words[update::updates], text.present[update::updates])
-                for text in (reals, fakes)
-            )
+            real, fake = take((reals, fakes), tf.range(update, tf.shape(fakes.present)[0], updates))
             with tf.GradientTape() as tape:
                 estimate = wasserstein.wasserstein_estimate(critic, real, fake)
                 loss = -estimate

@@ -34,6 +34,16 @@ class SoftText(NamedTuple):
         return SoftText(words, tf.pad(self.present, [[0, 0], [0, extra]]))
 
 
+def clip_gradient(words: tf.Tensor, limit: tf.Tensor) -> tf.Tensor:
+    """Returns `words`, [B, E], but scales each row's gradient down to a norm of `limit`."""
+
+    @tf.custom_gradient
+    def unchanged(words: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        return tf.identity(words), lambda gradient: tf.clip_by_norm(gradient, limit, axes=[1])
+
+    return unchanged(words)
+
+
 def soft_rollout(
     step: Step,
     state: Any,
@@ -95,4 +105,5 @@ def soft_rollout(
         maximum_iterations=max_length,
     )
     records = tf.transpose(written.gather(tf.range(length)), [1, 0, 2])
-    return records[..., :width], records[..., width]
+    words, present = tf.split(records, [width, 1], axis=2)
+    return words, tf.squeeze(present, 2)
