@@ -103,6 +103,8 @@ class ModelConfig:
         style_size: The width of a style's embedding.
         units: The width of the LSTM.
         factors: The inner width of StyleNet's factored weights.
+        photo_scale: For mscap, the spread that a new model scales the photos' features to. At 1
+            `c_v` is several times as large as `c_l`, so the gate has to stay near 1.
         output_tanh: Whether the LSTM's output passes through tanh. StyleNet's Eq. 14 has none.
         styled_start: Whether StyleNet reads the photo through the style's `S`, or the factual one.
         map_words: For grounded, how many of the commonest words its map from text to features has.
@@ -115,10 +117,12 @@ class ModelConfig:
     output_tanh: bool = True
     styled_start: bool = True
     map_words: int = 3000
+    photo_scale: float = 1.0
 
     def __post_init__(self) -> None:
         check_range(self, 1, 4096, "word_size", "style_size", "units", "factors")
         check_range(self, 5, 20_000, "map_words")
+        check_range(self, 1e-3, 1e3, "photo_scale")
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ _log = logging.getLogger(__name__)
 
 SAMPLES = 4
 _GATE_PHOTOS = 32
+_LOGGED = {"content": 0, "style": 0, "ending": 0, "tic": 0, "gate": 2}  # with their decimals
 
 
 class Validation:
@@ -57,16 +58,19 @@ class Validation:
         board.scalars(step, prefixed("validation", {**scores, "selection_score": result}) | gates)
         for index, photo in enumerate(self._thumbnails):
             board.sample(step, index, photo, {style: own[index] for style, own in texts.items()})
-        _log.info("Step %d: selection score %.1f\n%s", step, result, _describe(scores, texts))
+        _log.info(
+            "Step %d: selection score %.1f\n%s", step, result, _describe(scores | gates, texts)
+        )
         return result
 
 
 def _describe(scores: Mapping[str, float], texts: Mapping[str, Sequence[str]]) -> str:
     lines = []
     for style, own in texts.items():
-        names = [
-            name for name in ("content", "style", "ending", "tic") if f"{name}/{style}" in scores
-        ]
-        figures = ", ".join(f"{name} {scores[f'{name}/{style}']:.0f}" for name in names)
+        figures = ", ".join(
+            f"{name} {scores[f'{name}/{style}']:.{decimals}f}"
+            for name, decimals in _LOGGED.items()
+            if f"{name}/{style}" in scores
+        )
         lines.append(f"  {style} ({figures}): {own[0]}")
     return "\n".join(lines)

@@ -72,6 +72,7 @@ class Generator(CaptionNetwork):
     def __init__(self, manifest: Manifest) -> None:
         super().__init__()
         config = manifest.config
+        self._photo_scale = config.photo_scale
         self.embeddings = Embeddings(manifest)
         self.photo = PhotoProjection(manifest.feature_size, config.units)
         self.lstm = LSTM(config.word_size, config.units, config.output_tanh)
@@ -81,6 +82,7 @@ class Generator(CaptionNetwork):
 
     def adapt(self, features: np.ndarray, word_counts: np.ndarray) -> None:
         self.photo.adapt(features)
+        self.photo.scale.assign(self.photo.scale / self._photo_scale)
 
     def teacher_force(self, batch: Batch, noise: Noise) -> Prediction:
         forcing = TeacherForcing.of(batch.words)
