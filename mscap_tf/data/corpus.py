@@ -18,7 +18,7 @@ _log = logging.getLogger(__name__)
 
 _NOTICES = {
     "flickr8k": "Flickr8k, FlickrStyle and SentiCap are about 1.1 GB. They publish no licence: use "
-    "them for research only. On two cores, an experiment then takes up to about an hour.",
+    "them for research only. On two cores, an experiment then takes up to about two hours.",
     "coco": "COCO, Flickr8k, FlickrStyle and SentiCap are about 21 GB. COCO's captions are CC BY "
     "4.0, and its photos keep their owners' terms. The others publish no licence: use them for "
     "research only. Without a GPU, training takes days.",

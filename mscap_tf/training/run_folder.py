@@ -37,8 +37,13 @@ def exclusive_use(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def check_same_run(folder: Path, identity: Mapping[str, Any]) -> None:
-    """Refuses a folder that holds another run's work. `identity` may be a part of the whole."""
+def check_same_run(
+    folder: Path, identity: Mapping[str, Any], advice: Mapping[str, str] | None = None
+) -> None:
+    """Refuses a folder that holds another run's work. `identity` may be a part of the whole.
+
+    `advice` has a sentence to add for some differences, by their words in the message.
+    """
     path = folder / RUN_FILE
     if not (any(folder.glob("checkpoints/*.npz")) and path.exists()):
         if (folder / MANIFEST_FILE).exists():
@@ -55,7 +60,8 @@ def check_same_run(folder: Path, identity: Mapping[str, Any]) -> None:
     ]
     if differences:
         listed = "; ".join(differences).replace(" (digest)", "")
-        raise InputError(f"{folder}: holds a different run: {listed}. Use another model_dir.")
+        more = "".join(f" {text}" for case, text in (advice or {}).items() if case in differences)
+        raise InputError(f"{folder}: holds a different run: {listed}. Use another model_dir.{more}")
 
 
 def record_run(folder: Path, identity: Mapping[str, Any]) -> None:

@@ -111,6 +111,16 @@ def test_a_folder_takes_one_run_with_one_set_of_flags_and_data(command, own_data
     assert (tmp_path / "model/weights.npz").read_bytes() == weights
 
 
+def test_a_run_from_the_resnet_flagfile_is_told_how_to_resume(command, own_data):
+    def train(flagfile):
+        return command("train", f"--flagfile={flagfile}", *own_data, "--joint_steps=0")
+
+    assert train("mscap_resnet").status == 0
+    refusal = train("mscap")
+    assert refusal.status == 2 and "--flagfile=mscap_resnet resumes it" in refusal.err
+    assert "Resuming from step" in train("mscap_resnet").err
+
+
 def test_nic_starts_out_expecting_each_word_as_often_as_captions_have_it(
     command, own_data, tmp_path
 ):
@@ -121,6 +131,19 @@ def test_nic_starts_out_expecting_each_word_as_often_as_captions_have_it(
     )
     assert chances["runs"] == pytest.approx(1 / 4, rel=0.1)  # "A dog runs", and the end
     assert chances["mine"] < 0.02
+
+
+def test_the_photo_scale_is_the_spread_of_the_features_that_mscap_reads(
+    command, own_data, tmp_path
+):
+    def scale(name, *flags):
+        untrained = ["--joint_steps=0", "--learning_rate=0", f"--model_dir={tmp_path / name}"]
+        assert command("train", *own_data, *untrained, *flags).status == 0
+        return load_model(tmp_path / name).network.photo.scale.numpy()
+
+    quarter = scale("quarter", "--photo_scale=0.25")
+    assert quarter == pytest.approx(4 * scale("whole"))
+    assert scale("onward", f"--init_from={tmp_path}/quarter", "--epochs=0") == quarter
 
 
 def test_a_run_starts_from_another_models_weights_and_words(command, own_data, tmp_path):
