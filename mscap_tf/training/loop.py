@@ -147,7 +147,7 @@ class Trainer:
             if not numbers:
                 continue
             batches = self._cluster.strategy.distribute_datasets_from_function(
-                partial(task.dataset, numbers)
+                partial(_dataset, task, numbers)
             )
             iterator = iter(batches)
             for number in numbers:
@@ -205,3 +205,10 @@ class Trainer:
             self._saved_at = time.monotonic()
         if stopping:
             raise Interrupted(signals[0], f"Stopped at step {self.step}. The same command resumes.")
+
+
+def _dataset(task: Task, numbers: range, context: tf.distribute.InputContext) -> tf.data.Dataset:
+    options = tf.data.Options()
+    # Closing an iterator waits for the tuner's thread, which sleeps for up to a minute at a time.
+    options.autotune.enabled = False
+    return task.dataset(numbers, context).with_options(options)
