@@ -2,7 +2,8 @@
 
 Trains and scores each named experiment, or else every one that has no results yet, and then
 rewrites the tables and plots from experiments/results/. Besides the papers' experiments,
-`clips` tries video, `grounded` scores that built-in model, and `added_styles` scores `add_style`.
+`gate` measures MSCap's gate, `clips` tries video, `grounded` scores that built-in model, and
+`added_styles` scores `add_style`.
 """
 
 import shutil
@@ -18,8 +19,17 @@ from mscap_tf.cli.flags import CommandLine
 from mscap_tf.commands.evaluate import ReferenceConfig
 from mscap_tf.errors import InputError
 from mscap_tf.families import BUILT_IN
-from results import clips, paper_pages, shipped, shipped_pages
-from results.experiments import ADDED, CLIPS, EXPERIMENTS, RESULTS, SHIPPED, STYLES, Experiment
+from results import clips, gate_page, paper_pages, shipped, shipped_pages
+from results.experiments import (
+    ADDED,
+    CLIPS,
+    EXPERIMENTS,
+    GATE,
+    RESULTS,
+    SHIPPED,
+    STYLES,
+    Experiment,
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,7 @@ class Options:
 
     Attributes:
         data_dir: The public data sets.
-        siglip_features: A features file, to spare the grounded models encoding. May be repeated.
+        siglip_features: A features file, to spare the SigLIP models encoding. May be repeated.
         runs: The folder of model folders. An unfinished run there is resumed.
         train: With --notrain, only the tables and the plot are written.
     """
@@ -41,20 +51,31 @@ class Options:
 
 def main(arguments: Sequence[str]) -> int:
     options, names = CommandLine(__doc__, Options).parse(arguments)
-    known = (*EXPERIMENTS, CLIPS.name, SHIPPED.name, ADDED.name)
+    known = (*EXPERIMENTS, GATE.name, CLIPS.name, SHIPPED.name, ADDED.name)
     if unknown := set(names) - set(known):
         raise InputError(f"unknown experiment {min(unknown)!r}: choose from {', '.join(known)}")
     missing = [name for name in known if not (RESULTS / name).exists()]
     for name in (names or missing) if options.train else ():
         if name in EXPERIMENTS:
             _score(name, _train(EXPERIMENTS[name], options), options)
+        elif name == GATE.name:
+            _measure_gate(options)
         elif name == CLIPS.name:
             _caption_clips(options)
         else:
             _score_grounded(name, options)
     paper_pages.write_all()
+    gate_page.write_all()
     shipped_pages.write_all()
     return 0
+
+
+def _measure_gate(options: Options) -> None:
+    models = {name: _train(EXPERIMENTS[name], options) for name in gate_page.MODELS}
+    load_tensorflow()
+    from results import gate
+
+    gate.measure(models, options.data_dir, options.siglip_features)
 
 
 def _caption_clips(options: Options) -> None:
@@ -78,8 +99,7 @@ def _score_grounded(name: str, options: Options) -> None:
         shipped.score_shipped(data)
         return
     run = Path(options.runs, "grounded_no_humorous")
-    features = (f"--features={file}" for file in data.features)
-    _mscap("train", options, f"--flagfile={run.name}", f"--model_dir={run}", *features)
+    _mscap("train", options, f"--flagfile={run.name}", f"--model_dir={run}", *_siglip(options))
     shipped.score_added(data, run)
 
 
@@ -87,6 +107,8 @@ def _train(experiment: Experiment, options: Options) -> Path:
     """Returns the model folder."""
     run = Path(options.runs, experiment.flagfile)
     flags = [f"--flagfile={experiment.flagfile}", f"--model_dir={run}"]
+    if experiment.has_siglip:
+        flags += _siglip(options)
     if experiment.starts_from:
         flags.append(f"--init_from={_train(EXPERIMENTS[experiment.starts_from], options)}")
     # A model that a run keeps on the way is final once it is there.
@@ -98,12 +120,18 @@ def _train(experiment: Experiment, options: Options) -> Path:
 def _score(name: str, model: Path, options: Options) -> None:
     # Every row has the same five-way judges, whichever styles its model has.
     flags = [f"--model_dir={model}", f"--styles={','.join(STYLES)}"]
+    if EXPERIMENTS[name].has_siglip:
+        flags += _siglip(options)
     if baseline := EXPERIMENTS[name].compared_with:
         flags.append(f"--baseline={RESULTS / baseline / 'captions.jsonl'}")
     _mscap("evaluate", options, *flags)
     (RESULTS / name).mkdir(parents=True, exist_ok=True)
     for file in ("captions.jsonl", "metrics.json"):
         shutil.copyfile(model / "eval" / "test" / file, RESULTS / name / file)
+
+
+def _siglip(options: Options) -> list[str]:
+    return [f"--features={file}" for file in options.siglip_features]
 
 
 def _mscap(command: str, options: Options, *flags: str) -> None:

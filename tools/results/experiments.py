@@ -1,12 +1,13 @@
 """The rows of the results tables: ours, and the published ones beside them."""
 
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "experiments" / "results"
 SHIPPED, ADDED = RESULTS / "grounded", RESULTS / "added_styles"
-CLIPS = RESULTS / "clips"
+CLIPS, GATE = RESULTS / "clips", RESULTS / "gate"
 STYLES = ("factual", "romantic", "humorous", "positive", "negative")
 
 
@@ -19,18 +20,32 @@ class Experiment(NamedTuple):
     starts_from: str = ""
     compared_with: str = ""
     is_ablation: bool = False
+    has_siglip: bool = False
 
 
-def _ablation(label: str, flagfile: str, starts_from: str = "mscap_pretrained") -> Experiment:
-    return Experiment(label, flagfile, starts_from=starts_from, is_ablation=True)
+def _ablation(label: str, flagfile: str, start: str = "mscap_resnet_pretrained") -> Experiment:
+    return Experiment(label, flagfile, starts_from=start, is_ablation=True)
+
+
+_siglip = partial(Experiment, has_siglip=True)
 
 
 EXPERIMENTS = {
-    "mscap_pretrained": Experiment("MSCap, pretraining only", "mscap", kept_as="pretrained"),
-    "mscap": Experiment("MSCap", "mscap", compared_with="mscap_pretrained"),
+    "mscap_pretrained": _siglip("MSCap, pretraining only", "mscap", kept_as="pretrained"),
+    "mscap_three_losses": _siglip(
+        "MSCap, three losses alone", "mscap_three_losses", starts_from="mscap_pretrained"
+    ),
+    "mscap": _siglip("MSCap", "mscap", compared_with="mscap_pretrained"),
+    "mscap_resnet_pretrained": Experiment(
+        "MSCap on ResNet, pretraining only", "mscap_resnet", kept_as="pretrained"
+    ),
+    "mscap_resnet": Experiment(
+        "MSCap on ResNet", "mscap_resnet", compared_with="mscap_resnet_pretrained"
+    ),
     "stylenet": Experiment("StyleNet", "stylenet"),
     "stylenet_s_alone": Experiment("StyleNet, S alone", "stylenet_s_alone"),
     "stylenet_literal": Experiment("StyleNet, the paper's updates", "stylenet_literal"),
+    "stylenet_published": Experiment("StyleNet, the paper's settings", "stylenet_published"),
     "nic": Experiment("NIC", "nic"),
     "nic_ft": Experiment("NIC-FT (paired)", "nic_ft", starts_from="nic"),
     "finetuned": Experiment("Fine-tuned", "finetuned", starts_from="nic"),

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from mscap_tf.evaluation.tables import metric_tables
+from mscap_tf.data.politeness import is_polite
+from mscap_tf.data.tokenizer import tokenize
+from mscap_tf.evaluation.tables import format_cell, metric_tables
 from results.experiments import (
     CLIPS,
     EXPERIMENTS,
@@ -34,7 +36,7 @@ from results.markdown import (
 Results = Mapping[str, Mapping[str, Any]]
 
 _MAIN = "mscap"
-_SAMPLES = 6
+_SAMPLES = 20
 
 
 def write_all() -> None:
@@ -44,6 +46,7 @@ def write_all() -> None:
     *_, judges, comparison = metric_tables(results[_MAIN])
     blocks = {
         **{style: _style_table(results, style) for style in STYLES},
+        "objective": _objective(results, texts),
         "ablations": _ablations(results),
         "judges": table(judges.rows),
         "comparison": table(comparison.rows),
@@ -59,7 +62,7 @@ def write_all() -> None:
 def _headline(results: Results) -> str:
     """The methods that the papers compare, in the two styles that have human captions."""
     rows = []
-    for name in ("mscap", "stylenet", "nic_ft", "nic"):
+    for name in ("mscap", "mscap_resnet", "stylenet", "nic_ft", "nic"):
         label = EXPERIMENTS[name].label
         ours = results[name]["factual_as"] | results[name]["styles"]
         rows.append((f"{label}, ours", ours))
@@ -111,8 +114,17 @@ def _published(
     ]
 
 
+def _objective(results: Results, texts: Mapping[str, Texts]) -> str:
+    rows = []
+    for name in [*(name for name in results if EXPERIMENTS[name].has_siglip), "mscap_resnet"]:
+        means = _mean_row(results[name])
+        impolite = sum(not is_polite(words) for words in tokenize(list(texts[name].values())))
+        rows.append([EXPERIMENTS[name].label, *map(format_cell, means.values()), str(impolite)])
+    return table([["", "factual content", "CIDEr", *list(means)[2:], "impolite"], *rows])
+
+
 def _ablations(results: Results) -> str:
-    names = [name for name in results if name.startswith(_MAIN)]
+    names = ["mscap_resnet_pretrained", *(n for n in results if EXPERIMENTS[n].is_ablation)]
     rows = [(EXPERIMENTS[name].label, _mean_row(results[name])) for name in names]
     rows += _published(PUBLISHED_ABLATIONS, PUBLISHED_ABLATION_COLUMNS, "MSCap")
     return score_table(rows, list(rows[0][1]))
@@ -134,9 +146,9 @@ def _mean_row(metrics: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _one_photo_by_method(texts: Mapping[str, Texts]) -> str:
-    """Each model on the last photo of the samples."""
+    """Each model on the sixth photo of the samples."""
     styles = STYLES[1:3]
-    photo = sample_photos(texts[_MAIN], _SAMPLES)[-1]
+    photo = sample_photos(texts[_MAIN], _SAMPLES)[5]
     rows = [
         [EXPERIMENTS[name].label, *(own[photo, style] for style in styles)]
         for name, own in texts.items()
@@ -164,8 +176,9 @@ def _plot(results: Results) -> None:
         for index, (name, metrics) in enumerate(results.items()):
             if row := metrics["styles"].get(style):
                 experiment = EXPERIMENTS[name]
-                label = "MSCap: " * experiment.is_ablation + experiment.label
-                look = {"color": f"C{index}", "marker": "x" if experiment.is_ablation else "o"}
+                label = "MSCap on ResNet: " * experiment.is_ablation + experiment.label
+                marker = "x" if experiment.is_ablation else "*" if experiment.has_siglip else "o"
+                look = {"color": f"C{index}", "marker": marker}
                 axes.scatter(min(row["cls2"].values()), row["content"], label=label, **look)
         axes.set(title=style, xlabel="cls2, the stricter judge", xlim=(-4, 104))
         axes.grid(alpha=0.3)
