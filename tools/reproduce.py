@@ -64,6 +64,7 @@ def main(arguments: Sequence[str]) -> int:
             _caption_clips(options)
         else:
             _score_grounded(name, options)
+    load_tensorflow()  # for the tokenizer
     paper_pages.write_all()
     gate_page.write_all()
     shipped_pages.write_all()

@@ -169,7 +169,7 @@ def _clips() -> str:
 def _plot(results: Results) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(12, 3.8), layout="constrained")
+    figure = Figure(figsize=(12, 4.4), layout="constrained")
     for axes, style in zip(
         figure.subplots(1, 4, sharex=True, sharey=True), STYLES[1:], strict=True
     ):
@@ -183,5 +183,5 @@ def _plot(results: Results) -> None:
         axes.set(title=style, xlabel="cls2, the stricter judge", xlim=(-4, 104))
         axes.grid(alpha=0.3)
     figure.axes[0].set(ylabel="content", ylim=(0, None))
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     figure.savefig(RESULTS / "content_and_style.png", dpi=110, metadata={"Software": None})
