@@ -208,6 +208,6 @@ def test_a_first_run_says_what_it_will_fetch_and_offline_what_to_do(command, tmp
     monkeypatch.setattr("mscap_tf.data.public.store.download_and_unpack", offline)
     result = command("train", "--flagfile=mscap", f"--data_dir={tmp_path}")
     notice, advice = result.err.splitlines()
-    assert all(part in notice for part in ("1.1 GB", "research only", "an hour"))
+    assert all(part in notice for part in ("1.1 GB", "research only", "two hours"))
     assert "--data_dir" in advice and "--flagfile=demo" in advice
     assert result.status == 2
