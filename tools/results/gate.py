@@ -36,7 +36,7 @@ def measure(folders: Mapping[str, Path], data_dir: str, features: Sequence[str])
     for name, folder in folders.items():
         model = load_model(folder)
         encodings = model.features(corpus.held_out["test"].photos, features)
-        means[name] = mean_gates(model, corpus, "test", encodings)
+        means[name] = _mean_gates(model, corpus, encodings)
     texts = caption_texts(RESULTS / name)
     examples = {
         photo: {
@@ -49,11 +49,11 @@ def measure(folders: Mapping[str, Path], data_dir: str, features: Sequence[str])
     (GATE / "gates.json").write_text(json.dumps({"means": means, "examples": examples}) + "\n")
 
 
-def mean_gates(
-    model: LSTMModel, corpus: Corpus, split: str, encodings: Encodings
+def _mean_gates(
+    model: LSTMModel, corpus: Corpus, encodings: Encodings
 ) -> dict[str, dict[str, float]]:
     """Returns, for each style that has human captions, the mean gate of each kind of word."""
-    held_out, means = corpus.held_out[split], {}
+    held_out, means = corpus.held_out["test"], {}
     objects = {
         photo: set().union(*map(named_objects, texts))
         for photo, texts in references_by_photo(held_out, FACTUAL).items()
