@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 
+import keras
 import numpy as np
 
 from mscap_tf.data.config import DataConfig
@@ -78,9 +79,7 @@ def _read(
     assert isinstance(model.network, Generator)
     sentences = tokenize([each.text for each in captions])
     vocabulary = Vocabulary(model.manifest.words)
-    words = np.zeros((len(sentences), max(map(len, sentences))), np.int32)
-    for numbers, sentence in zip(words, sentences, strict=True):
-        numbers[: len(sentence)] = vocabulary.encode(sentence)
+    words = keras.utils.pad_sequences(list(map(vocabulary.encode, sentences)), padding="post")
     features = np.stack([encodings[each.photo_id] for each in captions])
     styles = np.array([model.styles.index(each.style) for each in captions])
     gates = model.network.gates(features, styles, words)
