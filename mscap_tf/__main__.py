@@ -26,7 +26,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
         return 0
     if arguments[0] not in _COMMANDS:
         raise InputError(f"unknown command {arguments[0]!r}: choose from {', '.join(_COMMANDS)}")
-    return importlib.import_module(f"mscap_tf.commands.{arguments[0]}").main(arguments[1:])
+    return importlib.import_module(f"mscap_tf.{arguments[0]}").main(arguments[1:])
 
 
 def main() -> int:

@@ -1,9 +1,270 @@
-"""`python -m mscap_tf.caption`, the same as `mscap caption`."""
+"""Usage: mscap caption [--model_dir=M] [--style=a,b] [--output=FILE | --sidecar=txt|xmp] PATH...
 
+Captions each photo, video clip, or folder of them. A file that cannot be read is named, the rest
+go on, and the exit status is 1.
+"""
+
+import contextlib
+import logging
+import os
 import sys
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from mscap_tf.cli import runner
-from mscap_tf.commands.caption import main
+from tqdm import tqdm
+
+from mscap_tf.captioner import folder_contents, stream_captions
+from mscap_tf.cli import runner, sidecars
+from mscap_tf.cli.flags import CommandLine
+from mscap_tf.cli.formats import FORMATS, Results, formatted, printable
+from mscap_tf.cli.journal import Journal, control_settings
+from mscap_tf.cli.shards import Shard
+from mscap_tf.data.contexts import read_contexts
+from mscap_tf.errors import InputError
+from mscap_tf.families import BUILT_IN, StoredModel, find_model
+from mscap_tf.media.folders import MEDIA_SUFFIXES
+from mscap_tf.model import Caption, Controls, Model, batch_size, check_controls, check_styles
+from mscap_tf.support.checks import check_choice
+from mscap_tf.support.files import naming_errors
+from mscap_tf.support.progress import progress_bar
+
+_log = logging.getLogger(__name__)
+
+_PHOTOS_WORTH_A_BAR = 3
+_OTHER_EXTENSIONS = {"htm": "html", "xhtml": "html", "ndjson": "jsonl"}
+_NOT_WRITTEN = MEDIA_SUFFIXES | set(
+    ".xlsx .xlsm .xls .ods .numbers .tsv .xmp .xml .yaml .yml .toml .parquet .arrow .db .sqlite "
+    ".pkl .npz .pdf .doc .docx .odt .rtf .srt .vtt .zip .gz .bz2 .xz .zst".split()
+)
+
+
+@dataclass(frozen=True)
+class CaptionConfig:
+    """The model and the output.
+
+    Attributes:
+        model_dir: A model folder, or a built-in model: smolvlm, which is the default, or grounded.
+        runtime: litert for int8 on the CPU, or keras for float. By default, the quicker.
+        format: text, json, jsonl, csv or html. By default, as the output's extension says, or text.
+        output: A file to write, in place of standard output. If the command is stopped, running it
+            again goes on from there.
+        sidecar: txt writes x.txt beside each x.jpg, and xmp writes x.jpg.xmp, in one style: by
+            default, factual. What a sidecar already says is kept.
+        lightroom: With --sidecar=xmp, names the sidecar x.xmp.
+        context_file: A table with the columns photo and context. --context serves the other photos.
+        shard: i/n captions only part i of n, which is the same on every machine.
+    """
+
+    model_dir: str = ""
+    runtime: str = ""
+    format: str = ""
+    output: str = ""
+    sidecar: str = ""
+    lightroom: bool = False
+    context_file: str = ""
+    shard: str = ""
+    controls: Controls = field(default_factory=Controls)
+
+    def __post_init__(self) -> None:
+        if self.format:
+            check_choice(self, "format", FORMATS)
+        elif (suffix := Path(self.output).suffix.lower()) in _NOT_WRITTEN:
+            advice = "use --sidecar=xmp" if suffix == ".xmp" else "a spreadsheet opens .csv"
+            raise InputError(
+                f"{self.output}: caption writes .txt, .json, .jsonl, .csv or .html, "
+                f"not {suffix}: {advice}"
+            )
+        if self.lightroom and self.sidecar != "xmp":
+            raise InputError("--lightroom needs --sidecar=xmp")
+        if self.sidecar:
+            check_choice(self, "sidecar", sidecars.KINDS)
+            if self.output:
+                raise InputError("--sidecar writes a file beside each photo: leave out --output")
+            if len(self.controls.wanted(())) > 1 or self.controls.num_captions > 1:
+                raise InputError("a sidecar holds one caption: give one --style or one --voice")
+
+    @property
+    def output_format(self) -> str:
+        extension = Path(self.output).suffix[1:].lower()
+        extension = _OTHER_EXTENSIONS.get(extension, extension)
+        return self.format or (extension if extension in FORMATS else "text")
+
+
+def main(arguments: Sequence[str]) -> int:
+    job = CaptionJob(*CommandLine(__doc__, CaptionConfig).parse(arguments))
+    return runner.SOME_INPUTS_FAILED if job.run() else 0
+
+
+class CaptionJob:
+    """Checks all that it can before a model is loaded, and the rest before a file is written."""
+
+    def __init__(self, config: CaptionConfig, paths: Sequence[str]) -> None:
+        self._config, self._controls, self._paths = config, config.controls, paths
+        self._failures = 0
+        shard = Shard.parse(config.shard)
+        self._names, errors = _find_photos(paths)
+        if not self._names:
+            raise errors[0] if errors else InputError("name a photo, a clip or a folder to caption")
+        self._photos = [photo for photo, name in self._names.items() if shard.has(name)]
+        self._contexts = self._read_contexts() if config.context_file else {}
+        for error in errors:
+            self._fail(error)
+
+    def run(self) -> int:
+        """Writes the captions. Returns the number of inputs that could not be captioned."""
+        if self._config.output:
+            self._to_file(Path(self._config.output).expanduser())
+        elif self._config.sidecar:
+            self._to_sidecars()
+        else:
+            self._print(self._captions(self._load(self._find_model()), self._photos))
+        return self._failures
+
+    def _to_file(self, output: Path) -> None:
+        config = self._config
+        with Journal(output) as journal:
+            # When version 1 was written, the default model was another.
+            stored = self._find_model(BUILT_IN["grounded"] if journal.version == 1 else None)
+            settings = control_settings(self._controls) | {
+                "model_dir": str(stored.folder.resolve()),
+                "runtime": config.runtime,
+            }
+            journal.check_same_job(settings, set(self._photos))
+            results = self._journalled(self._load(stored), journal)
+            with naming_errors(output):
+                journal.begin(settings)
+                with output.open("wb") as file:
+                    if config.output_format == "csv":
+                        file.write("\ufeff".encode())  # Without it, Excel misreads UTF-8.
+                    for piece in self._formatted(results):
+                        file.write(piece)
+                        file.flush()
+                    os.fsync(file.fileno())  # The journal is the only other copy.
+                journal.finish()
+
+    def _journalled(self, model: Model, journal: Journal) -> Results:
+        """Yields in the order of a run that was never stopped, after any photos that are gone."""
+        done, photos = journal.done, set(self._photos)
+        yield from ((path, entry.captions) for path, entry in done.items() if path not in photos)
+        kept = {
+            path
+            for path in photos & done.keys()
+            if done[path].context == self._contexts.get(path, "")
+        }
+        fresh = self._attempts(model, [photo for photo in self._photos if photo not in kept])
+        with contextlib.closing(fresh):
+            for photo in self._photos:
+                if photo in kept:
+                    yield photo, done[photo].captions
+                elif (captions := next(fresh)[1]) is not None:
+                    journal.add(photo, captions, self._contexts.get(photo, ""))
+                    yield photo, captions
+
+    def _to_sidecars(self) -> None:
+        stored = self._find_model()
+        if not self._controls.wanted(()):
+            self._controls = replace(self._controls, style=stored.styles[:1])
+        files = sidecars.Sidecars(self._config.sidecar, self._config.lightroom, self._names)
+        waiting, done = [], 0
+        for photo in self._photos:
+            with self._going_on():
+                if files.is_done(photo):
+                    done += 1
+                else:
+                    waiting.append(photo)
+        if done:
+            _log.info("Skipping %d of %d, which already have a caption.", done, len(self._photos))
+
+        def written(results: Results) -> Results:
+            for photo, captions in results:
+                with self._going_on():
+                    if not captions:
+                        raise InputError(f"{photo}: no caption keeps to the limits")
+                    files.write(photo, captions[0].text)
+                    yield photo, captions
+
+        self._print(written(self._captions(self._load(stored), waiting)) if waiting else ())
+
+    def _find_model(self, default: Path | None = None) -> StoredModel:
+        stored = find_model(self._config.model_dir or default)
+        check_styles(self._controls.style, stored.styles)
+        return stored
+
+    def _load(self, stored: StoredModel) -> Model:
+        model = stored.load(runtime=self._config.runtime)
+        context = next(iter(self._contexts.values()), self._controls.context)
+        check_controls(model, replace(self._controls, context=context))
+        return model
+
+    def _read_contexts(self) -> dict[str, str]:
+        table = Path(self._config.context_file).expanduser()
+        contexts = read_contexts(table, self._names, list(filter(os.path.isdir, self._paths)))
+        for photo, context in contexts.items():
+            try:
+                Controls(context=context)
+            except InputError as error:
+                raise InputError(f"{table}: {photo}: {error}") from error
+        return contexts
+
+    def _captions(self, model: Model, photos: Sequence[str]) -> Results:
+        return ((photo, own) for photo, own in self._attempts(model, photos) if own is not None)
+
+    def _attempts(
+        self, model: Model, photos: Sequence[str]
+    ) -> Generator[tuple[str, list[Caption] | None], None, None]:
+        """Yields each photo with its captions, or with None once its failure has been told."""
+        contexts = (self._contexts.get(photo, self._controls.context) for photo in photos)
+        results = stream_captions(model, photos, self._controls, contexts)
+        hidden = len(photos) < _PHOTOS_WORTH_A_BAR or len(photos) <= batch_size(model)
+        with progress_bar("Captioning", len(photos), hidden, unit="photo") as bar:
+            for photo, result in zip(photos, results, strict=True):
+                bar.update()
+                if isinstance(result, InputError):
+                    self._fail(result)
+                yield photo, None if isinstance(result, InputError) else result
+
+    def _formatted(self, results: Results) -> Iterator[bytes]:
+        pieces = formatted(results, self._config.output_format, self._names)
+        return (piece.encode("utf-8", "backslashreplace") for piece in pieces)
+
+    def _print(self, results: Results) -> None:
+        # On a terminal, the bar and the captions would write over one another.
+        above_bar = tqdm.external_write_mode if sys.stdout.isatty() else contextlib.nullcontext
+        for piece in self._formatted(results):
+            with above_bar(), runner.writing_stdout():
+                sys.stdout.buffer.write(piece)
+                sys.stdout.buffer.flush()
+
+    @contextlib.contextmanager
+    def _going_on(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self._fail(error)
+
+    def _fail(self, error: InputError) -> None:
+        self._failures += 1
+        _log.error("%s", printable(str(error)))
+
+
+def _find_photos(paths: Iterable[str]) -> tuple[dict[str, str], list[InputError]]:
+    """Returns each photo with its name inside the folder given, and what could not be found."""
+    names: dict[str, str] = {}
+    errors = []
+    for path in paths:
+        if not os.path.exists(path):  # noqa: PTH110 (never raises)
+            errors.append(InputError(f"{path}: there is no such file or folder"))
+        elif not Path(path).is_dir():
+            names.setdefault(path, Path(path).name)
+        else:
+            for each in folder_contents(path):
+                if isinstance(each, InputError):
+                    errors.append(each)
+                else:
+                    names.setdefault(str(each), each.relative_to(path).as_posix())
+    return names, errors
+
 
 if __name__ == "__main__":
     sys.exit(runner.run(main))

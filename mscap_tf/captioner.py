@@ -11,11 +11,8 @@ from typing import Any, BinaryIO, Self, TypedDict, Unpack, cast, overload
 
 import numpy as np
 
-from mscap_tf.backend import load_tensorflow
-from mscap_tf.checks import check_range, check_style_name, make_integers
 from mscap_tf.errors import InputError
 from mscap_tf.families import StoredModel, find_model
-from mscap_tf.files import atomic_folder, check_new_folder, naming_errors
 from mscap_tf.media.folders import find_media
 from mscap_tf.media.frames import BATCH_SIZE, encode_media
 from mscap_tf.media.photos import Source, source_name
@@ -28,6 +25,9 @@ from mscap_tf.model import (
     batch_size,
     check_controls,
 )
+from mscap_tf.support.backend import load_tensorflow
+from mscap_tf.support.checks import check_range, check_style_name, make_integers
+from mscap_tf.support.files import atomic_folder, check_new_folder, naming_errors
 
 Photo = Source | BinaryIO
 Result = list[Caption] | InputError

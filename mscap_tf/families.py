@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 from mscap_tf.errors import InputError
 from mscap_tf.model import RUNTIMES, AddedStyle, Model
-from mscap_tf.model_folder import checking_manifest, read_model_json
+from mscap_tf.support.model_folder import checking_manifest, read_model_json
 
 DEFAULT_MODEL = "smolvlm"
 DEFAULT_METHOD = "mscap"
@@ -49,7 +49,7 @@ class _Entry(NamedTuple):
 
 _FAMILIES = [
     _Entry(
-        "mscap_tf.lstm.family",
+        "mscap_tf.papers.family",
         architectures="mscap stylenet nic nic_per_style grounded".split(),
         methods="mscap stylenet nic nic_ft finetuned multitask grounded".split(),
         built_in={"grounded": "shipped"},

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from mscap_tf.checks import check_range, make_integers
 from mscap_tf.errors import InputError
+from mscap_tf.support.checks import check_range, make_integers
 
 MAX_STRENGTH = 2
 MAX_CAPTIONS = 32

@@ -9,11 +9,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mscap_tf import Caption, families
-from mscap_tf.commands import evaluate
+from mscap_tf import Caption, evaluate, families
 from mscap_tf.errors import InputError
-from mscap_tf.lstm.config import ARCHITECTURES, METHODS
-from mscap_tf.model_folder import write_model_json
+from mscap_tf.papers.config import ARCHITECTURES, METHODS
+from mscap_tf.support.model_folder import write_model_json
 
 CAPTION_WITHOUT_TENSORFLOW = """
 import sys
@@ -77,5 +76,5 @@ def test_a_built_in_model_is_found_by_name_unless_a_folder_has_that_name(folder,
 
 
 def test_the_registry_lists_all_that_the_word_level_family_has():
-    [entry] = [each for each in families._FAMILIES if each.module == "mscap_tf.lstm.family"]
+    [entry] = [each for each in families._FAMILIES if each.module == "mscap_tf.papers.family"]
     assert (entry.methods, entry.architectures) == (list(METHODS), list(ARCHITECTURES))

@@ -5,16 +5,16 @@ import tempfile
 import numpy as np
 import tensorflow as tf
 
-from mscap_tf.decoding.tokens import PAD
-from mscap_tf.lstm.config import METHODS, DecodingConfig, MethodConfig, ModelConfig, TrainConfig
-from mscap_tf.lstm.examples import NO_PHOTO, Examples
-from mscap_tf.lstm.features.table import FeatureTable
-from mscap_tf.lstm.grounded.stand_ins import FOLDS, Origins
-from mscap_tf.lstm.manifest import Manifest
-from mscap_tf.lstm.model import build_network
-from mscap_tf.lstm.mscap.config import JointConfig
-from mscap_tf.lstm.train import build_phases
-from mscap_tf.lstm.vocabulary import Vocabulary
+from mscap_tf.papers.config import METHODS, DecodingConfig, MethodConfig, ModelConfig, TrainConfig
+from mscap_tf.papers.decoding.tokens import PAD
+from mscap_tf.papers.examples import NO_PHOTO, Examples
+from mscap_tf.papers.features.table import FeatureTable
+from mscap_tf.papers.grounded.stand_ins import FOLDS, Origins
+from mscap_tf.papers.manifest import Manifest
+from mscap_tf.papers.model import build_network
+from mscap_tf.papers.mscap.config import JointConfig
+from mscap_tf.papers.train import build_phases
+from mscap_tf.papers.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary("dog cat runs sits red blue a with love ugly".split())
 STYLE_NAMES = ("factual", "happy", "sad")

@@ -7,7 +7,7 @@ from PIL import Image
 
 from mscap_tf import Caption, InputError
 from mscap_tf.model import AddedStyle
-from mscap_tf.model_folder import write_model_json
+from mscap_tf.support.model_folder import write_model_json
 
 
 class Toy:

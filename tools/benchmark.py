@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mscap_tf.backend import load_tensorflow
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.errors import InputError
 from mscap_tf.evaluation.tables import Table
+from mscap_tf.support.backend import load_tensorflow
 from speed import latency, smolvlm
 
 _LSTM_TASKS = "mscap_pretrain", "stylenet_train", "joint_step", "beam", "encode_folder"

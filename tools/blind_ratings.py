@@ -28,8 +28,8 @@ from mscap_tf.data.json_files import parse_json
 from mscap_tf.data.records import FACTUAL
 from mscap_tf.data.text_files import read_text, split_lines, tidy
 from mscap_tf.errors import InputError
-from mscap_tf.files import atomic_folder, check_version, write_text
 from mscap_tf.media.photos import read_photo
+from mscap_tf.support.files import atomic_folder, check_version, write_text
 
 _log = logging.getLogger("mscap_tf.blind_ratings")
 

@@ -13,11 +13,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mscap_tf.backend import load_tensorflow
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.families import find_model
-from mscap_tf.model_folder import MANIFEST_FILE
+from mscap_tf.support.backend import load_tensorflow
+from mscap_tf.support.model_folder import MANIFEST_FILE
 
 _ONLY_TENSORFLOW = """
 import sys

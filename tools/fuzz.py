@@ -21,17 +21,17 @@ import numpy as np
 import openpyxl
 from PIL import Image
 
-from mscap_tf.arrays import read_arrays
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.data.formats.flickrstyle import read_pickled_names
 from mscap_tf.data.formats.registry import read_entries
 from mscap_tf.data.style_text import read_style_text
 from mscap_tf.errors import InputError
-from mscap_tf.lstm.features.files import read_features_files
-from mscap_tf.lstm.manifest import read_manifest
 from mscap_tf.media.frames import read_frames
-from mscap_tf.model_folder import MANIFEST_FILE
+from mscap_tf.papers.features.files import read_features_files
+from mscap_tf.papers.manifest import read_manifest
+from mscap_tf.support.arrays import read_arrays
+from mscap_tf.support.model_folder import MANIFEST_FILE
 
 _SPLICES = [
     *(bytes([b]) for b in b'",;|\t\r\n\0[]{}\\#.:\xff '),

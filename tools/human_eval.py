@@ -11,13 +11,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mscap_tf.checks import check_range
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.data.records import Sentence
 from mscap_tf.errors import InputError
 from mscap_tf.evaluation import ratings
 from mscap_tf.evaluation.study_photos import find_photos, read_system
+from mscap_tf.support.checks import check_range
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mscap_tf import Captioner
-from mscap_tf.backend import load_tensorflow
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.errors import InputError
+from mscap_tf.support.backend import load_tensorflow
 
 THREADS = 8
 _READINGS = 5

@@ -21,7 +21,7 @@ from mscap_tf.cli.flags import CommandLine
 from mscap_tf.families import find_model
 from mscap_tf.media.photos import read_photo
 from mscap_tf.model import Controls
-from mscap_tf.progress import progress_bar
+from mscap_tf.support.progress import progress_bar
 from mscap_tf.vlm.adapter import FACTUAL, GENERAL, read_adapter
 from mscap_tf.vlm.base import Base
 from mscap_tf.vlm.described_photos import CachedVision

@@ -13,12 +13,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mscap_tf.backend import load_tensorflow
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.commands.evaluate import ReferenceConfig
 from mscap_tf.errors import InputError
+from mscap_tf.evaluate import ReferenceConfig
 from mscap_tf.families import BUILT_IN
+from mscap_tf.support.backend import load_tensorflow
 from results import clips, gate_page, paper_pages, shipped, shipped_pages
 from results.experiments import (
     ADDED,

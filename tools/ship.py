@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mscap_tf.backend import load_tensorflow
 from mscap_tf.cli import runner
 from mscap_tf.errors import InputError
 from mscap_tf.families import BUILT_IN
-from mscap_tf.lstm.manifest import read_manifest
-from mscap_tf.model_folder import write_model_json
+from mscap_tf.papers.manifest import read_manifest
+from mscap_tf.support.backend import load_tensorflow
+from mscap_tf.support.model_folder import write_model_json
 
 MAX_BYTES = 30_000_000
 
@@ -26,8 +26,8 @@ def main(arguments: Sequence[str]) -> int:
     source, target = Path(arguments[0]), BUILT_IN["grounded"]
     manifest = read_manifest(source)
     load_tensorflow()
-    from mscap_tf.arrays import read_arrays, write_arrays
-    from mscap_tf.lstm.model import WEIGHTS_FILE
+    from mscap_tf.papers.model import WEIGHTS_FILE
+    from mscap_tf.support.arrays import read_arrays, write_arrays
 
     weights = read_arrays(source / WEIGHTS_FILE)
     weights = {name: values.astype(np.float16) for name, values in weights.items()}

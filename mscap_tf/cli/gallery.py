@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from mscap_tf.cli.pages import render
 from mscap_tf.media.thumbnails import thumbnail_address
 from mscap_tf.model import Caption
-from mscap_tf.pages import render
 
 
 def gallery(

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from mscap_tf.errors import InputError
-from mscap_tf.files import check_version, naming_errors
 from mscap_tf.model import Caption, Controls
+from mscap_tf.support.files import check_version, naming_errors
 
 FORMAT_VERSION = 2
 """Version 1 had no number: its first line was the `repr` of the model's folder and the controls."""

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from mscap_tf.data.text_files import read_bytes
 from mscap_tf.errors import InputError
-from mscap_tf.files import atomic_write, naming_errors
 from mscap_tf.media.folders import MEDIA_SUFFIXES
+from mscap_tf.support.files import atomic_write, naming_errors
 
 KINDS = ("txt", "xmp")
 

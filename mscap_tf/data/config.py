@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mscap_tf.checks import check_style_name
 from mscap_tf.data.records import FACTUAL
 from mscap_tf.errors import InputError
+from mscap_tf.support.checks import check_style_name
 
 DATASETS = ("demo", "flickr8k", "coco")
 

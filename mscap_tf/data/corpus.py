@@ -12,7 +12,7 @@ from mscap_tf.data.public.store import Store
 from mscap_tf.data.records import FACTUAL, Corpus, Sentence, Split
 from mscap_tf.data.style_text import read_style_text
 from mscap_tf.errors import InputError
-from mscap_tf.files import cache_dir
+from mscap_tf.support.files import cache_dir
 
 _log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from mscap_tf.data.demo_text import TEMPLATES
 from mscap_tf.data.records import FACTUAL, Corpus, Sentence, Split
-from mscap_tf.files import atomic_write, cache_dir
+from mscap_tf.support.files import atomic_write, cache_dir
 
 STYLES = tuple(TEMPLATES)
 

@@ -11,7 +11,7 @@ import numpy as np
 from mscap_tf.data import limits
 from mscap_tf.data.text_files import read_text
 from mscap_tf.errors import InputError
-from mscap_tf.files import check_version
+from mscap_tf.support.files import check_version
 
 _NOT_SPACE = re.compile(r"\S")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))

@@ -9,7 +9,7 @@ from mscap_tf.data.formats.entry import Entry
 from mscap_tf.data.formats.registry import read_entries
 from mscap_tf.data.records import FACTUAL, Sentence
 from mscap_tf.evaluation.photo_names import photo_key
-from mscap_tf.files import write_text
+from mscap_tf.support.files import write_text
 
 
 def write_captions(path: Path, captions: Iterable[Sentence], photo_field: str = "id") -> None:

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from mscap_tf import hub
-from mscap_tf.arrays import read_arrays
-from mscap_tf.backend import load_tensorflow
 from mscap_tf.errors import InputError
 from mscap_tf.evaluation.photo_names import match_photos
-from mscap_tf.files import check_version
 from mscap_tf.media.frames import encode_media
-from mscap_tf.progress import progress_bar
 from mscap_tf.siglip import checkpoint
+from mscap_tf.support import hub
+from mscap_tf.support.arrays import read_arrays
+from mscap_tf.support.backend import load_tensorflow
+from mscap_tf.support.files import check_version
+from mscap_tf.support.progress import progress_bar
 
 _log = logging.getLogger(__name__)
 

@@ -6,14 +6,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from mscap_tf.cli.pages import render
 from mscap_tf.data.records import FACTUAL, Sentence, Split
 from mscap_tf.evaluation.alignment import references_by_photo
 from mscap_tf.evaluation.cider import cider
 from mscap_tf.evaluation.tables import metric_tables
 from mscap_tf.evaluation.words import split_references, split_words
-from mscap_tf.files import write_text
 from mscap_tf.media.thumbnails import thumbnail_address
-from mscap_tf.pages import render
+from mscap_tf.support.files import write_text
 
 
 def write_report(

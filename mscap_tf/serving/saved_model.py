@@ -6,10 +6,10 @@ import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from mscap_tf.errors import InputError
-from mscap_tf.files import atomic_folder
 from mscap_tf.model import FeatureGraph, Model
 from mscap_tf.serving.signatures import build_signatures
 from mscap_tf.serving.warm_up import write_warm_up
+from mscap_tf.support.files import atomic_folder
 
 
 def export(model: Model, root: Path, features: FeatureGraph | None = None) -> Path:

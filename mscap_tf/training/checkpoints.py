@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from mscap_tf.arrays import read_arrays, write_arrays
 from mscap_tf.errors import InputError
-from mscap_tf.files import check_version
-from mscap_tf.weights import assign, values_of
+from mscap_tf.support.arrays import read_arrays, write_arrays
+from mscap_tf.support.files import check_version
+from mscap_tf.training.weights import assign, values_of
 
 _log = logging.getLogger(__name__)
 

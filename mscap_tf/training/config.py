@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from mscap_tf.checks import check_choice, check_range
+from mscap_tf.support.checks import check_choice, check_range
 
 
 @dataclass(frozen=True)

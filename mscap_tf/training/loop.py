@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from mscap_tf.errors import InputError, Interrupted
 from mscap_tf.layers.noise import Noise
-from mscap_tf.progress import progress_bar
+from mscap_tf.support.progress import progress_bar
 from mscap_tf.training.board import Board
 from mscap_tf.training.checkpoints import Checkpoints
 from mscap_tf.training.config import RunConfig

@@ -10,8 +10,8 @@ import filelock
 
 from mscap_tf.data.json_files import read_record
 from mscap_tf.errors import InputError
-from mscap_tf.files import PARTIAL_SUFFIX, write_text
-from mscap_tf.model_folder import MANIFEST_FILE
+from mscap_tf.support.files import PARTIAL_SUFFIX, write_text
+from mscap_tf.support.model_folder import MANIFEST_FILE
 
 FORMAT_VERSION = 1
 RUN_FILE = "run.json"

@@ -8,9 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from mscap_tf.arrays import read_arrays, write_arrays
 from mscap_tf.errors import InputError
-from mscap_tf.model_folder import checking_manifest, read_model_json, text_list, write_model_json
+from mscap_tf.support.arrays import read_arrays, write_arrays
+from mscap_tf.support.model_folder import (
+    checking_manifest,
+    read_model_json,
+    text_list,
+    write_model_json,
+)
 
 ARCHITECTURE = "smolvlm"
 FACTUAL = "factual"

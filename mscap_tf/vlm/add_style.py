@@ -10,9 +10,9 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from mscap_tf.backend import fast_dtype
-from mscap_tf.files import cache_dir
 from mscap_tf.model import AddedStyle, Controls
+from mscap_tf.support.backend import fast_dtype
+from mscap_tf.support.files import cache_dir
 from mscap_tf.training import run_folder
 from mscap_tf.training.config import RunConfig
 from mscap_tf.training.distribution import join_cluster

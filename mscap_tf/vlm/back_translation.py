@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from mscap_tf.progress import progress_bar
+from mscap_tf.support.progress import progress_bar
 from mscap_tf.vlm.adapter import GENERAL, Adapter
 from mscap_tf.vlm.base import Base
 from mscap_tf.vlm.corpus import Scene

@@ -14,7 +14,7 @@ import safetensors
 import tokenizers
 
 from mscap_tf.errors import InputError
-from mscap_tf.hub import download
+from mscap_tf.support.hub import download
 
 SMOLVLM = "hf://HuggingFaceTB/SmolVLM-500M-Instruct@753c1752602b5e739af7a7fa6947a635051897a3"
 FOLDER_VARIABLE = "MSCAP_SMOLVLM"

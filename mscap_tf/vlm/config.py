@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from mscap_tf.checks import check_range
+from mscap_tf.support.checks import check_range
 from mscap_tf.training.config import RunConfig
 from mscap_tf.vlm.base import SMOLVLM
 

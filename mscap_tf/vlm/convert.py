@@ -7,7 +7,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from mscap_tf.errors import InputError
-from mscap_tf.files import atomic_write
+from mscap_tf.support.files import atomic_write
 from mscap_tf.vlm import int8, network
 from mscap_tf.vlm.adapter import Adapter, read_adapter
 from mscap_tf.vlm.base import Base

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL import ImageColor
 
-from mscap_tf.arrays import read_arrays, write_arrays
-from mscap_tf.files import cache_dir
 from mscap_tf.media.photos import read_photo
-from mscap_tf.progress import progress_bar
+from mscap_tf.support.arrays import read_arrays, write_arrays
+from mscap_tf.support.files import cache_dir
+from mscap_tf.support.progress import progress_bar
 from mscap_tf.vlm.base import Base
 from mscap_tf.vlm.litert import Vision
 from mscap_tf.vlm.pixels import prepare

@@ -1,6 +1,6 @@
 """Choosing the runtime."""
 
-from mscap_tf.backend import has_cuda_libraries, has_nvidia_gpu, load_tensorflow, log_device
+from mscap_tf.support.backend import has_cuda_libraries, has_nvidia_gpu, load_tensorflow, log_device
 from mscap_tf.vlm.adapter import Adapter
 from mscap_tf.vlm.base import Base
 from mscap_tf.vlm.runtime import Runtime

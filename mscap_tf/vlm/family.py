@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from mscap_tf.backend import load_tensorflow
 from mscap_tf.data.style_text import read_style_text
 from mscap_tf.errors import InputError
 from mscap_tf.model import AddedStyle, Model
+from mscap_tf.support.backend import load_tensorflow
 from mscap_tf.vlm.adapter import read_adapter
 from mscap_tf.vlm.base import Base
 from mscap_tf.vlm.config import TrainConfig

@@ -13,9 +13,9 @@ import filelock
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from mscap_tf.backend import held_stderr
 from mscap_tf.errors import InputError
-from mscap_tf.files import PARTIAL_SUFFIX, cache_dir
+from mscap_tf.support.backend import held_stderr
+from mscap_tf.support.files import PARTIAL_SUFFIX, cache_dir
 from mscap_tf.vlm.adapter import Adapter
 from mscap_tf.vlm.base import Base
 

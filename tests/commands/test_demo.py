@@ -4,9 +4,9 @@ from playwright.sync_api import expect
 
 from mscap_tf import Captioner
 from mscap_tf.cli.demo_page import serve
-from mscap_tf.commands.demo import DemoConfig
 from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
+from mscap_tf.demo import DemoConfig
 from mscap_tf.families import find_model
 
 

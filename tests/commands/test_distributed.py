@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 
-from mscap_tf.arrays import read_arrays
+from mscap_tf.support.arrays import read_arrays
 
 # Dropout and the gradient penalty draw other numbers on each replica, so they are off.
 FLAGS = (

@@ -12,8 +12,8 @@ from mscap_tf import Captioner
 from mscap_tf.cli.flags import CommandLine, peek_flag
 from mscap_tf.errors import InputError
 from mscap_tf.families import family_of_method
-from mscap_tf.lstm.config import TrainConfig
-from mscap_tf.lstm.model import load_model
+from mscap_tf.papers.config import TrainConfig
+from mscap_tf.papers.model import load_model
 from mscap_tf.training.run_folder import exclusive_use
 from tests.clips import write_clip
 

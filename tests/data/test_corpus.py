@@ -6,8 +6,8 @@ from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
 from mscap_tf.data.tokenizer import tokenize
 from mscap_tf.errors import InputError
-from mscap_tf.lstm.config import DecodingConfig, MethodConfig, TrainConfig
-from mscap_tf.lstm.training_text import TrainingSentences
+from mscap_tf.papers.config import DecodingConfig, MethodConfig, TrainConfig
+from mscap_tf.papers.training_text import TrainingSentences
 
 
 def own(tmp_path, rows, files=(), **flags):

@@ -10,9 +10,9 @@ from mscap_tf.data.formats.flickrstyle import read_pickled_names
 from mscap_tf.data.style_text import read_style_text
 from mscap_tf.data.text_files import read_lines
 from mscap_tf.data.tokenizer import tokenize
-from mscap_tf.decoding.tokens import UNKNOWN
 from mscap_tf.errors import InputError
-from mscap_tf.lstm.vocabulary import Vocabulary, pieces
+from mscap_tf.papers.decoding.tokens import UNKNOWN
+from mscap_tf.papers.vocabulary import Vocabulary, pieces
 
 SENTENCES = [
     "The rain came down on the city like it had a grudge against every last one of us.",

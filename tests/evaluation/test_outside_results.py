@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mscap_tf.commands import evaluate
+from mscap_tf import evaluate
 from mscap_tf.errors import InputError
 
 COUNT = 30

@@ -7,15 +7,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mscap_tf import Caption, families
-from mscap_tf.commands import evaluate
+from mscap_tf import Caption, evaluate, families
 from mscap_tf.data.records import Sentence
 from mscap_tf.errors import InputError
 from mscap_tf.evaluation import chair, embeddings
 from mscap_tf.evaluation.patterns import pattern_sizes
 from mscap_tf.evaluation.photo_names import match_photos
 from mscap_tf.evaluation.retrieval import finds_own_photo
-from mscap_tf.model_folder import write_model_json
+from mscap_tf.support.model_folder import write_model_json
 
 COLOURS = ("red", "lime", "blue")
 PHOTOS = dict(zip(("a/1.png", "a/2.png", "b/1.png"), COLOURS, strict=True))

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mscap_tf.decoding.tokens import PAD
-from mscap_tf.lstm.config import ARCHITECTURES, DecodingConfig
-from mscap_tf.lstm.generation import DecodingGraph
-from mscap_tf.lstm.model import LSTMModel
-from mscap_tf.lstm.vocabulary import pieces
+from mscap_tf.papers.config import ARCHITECTURES, DecodingConfig
+from mscap_tf.papers.decoding.tokens import PAD
+from mscap_tf.papers.generation import DecodingGraph
+from mscap_tf.papers.model import LSTMModel
+from mscap_tf.papers.vocabulary import pieces
 from tests import tiny
 
 

@@ -8,8 +8,8 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 
-from mscap_tf.lstm.encoders.encoder import resize_photo
 from mscap_tf.media.photos import read_photo
+from mscap_tf.papers.encoders.encoder import resize_photo
 from mscap_tf.serving import photos as served
 
 SIDE = 24

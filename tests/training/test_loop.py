@@ -9,15 +9,15 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
 from tensorboard.plugin_util import markdown_to_safe_html
 
-from mscap_tf.arrays import read_arrays
 from mscap_tf.errors import InputError, Interrupted
-from mscap_tf.lstm.config import METHODS
-from mscap_tf.lstm.model import LSTMModel
+from mscap_tf.papers.config import METHODS
+from mscap_tf.papers.model import LSTMModel
+from mscap_tf.support.arrays import read_arrays
 from mscap_tf.training.board import Board
 from mscap_tf.training.config import RunConfig
 from mscap_tf.training.distribution import Cluster
 from mscap_tf.training.loop import Trainer
-from mscap_tf.weights import named_variables
+from mscap_tf.training.weights import named_variables
 from tests import oracles, tiny
 
 

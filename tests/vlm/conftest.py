@@ -2,8 +2,7 @@ import itertools
 
 import pytest
 
-from mscap_tf import Captioner
-from mscap_tf.commands import add_style, train
+from mscap_tf import Captioner, add_style, train
 from tests import tiny_vlm
 
 

@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from mscap_tf import Captioner
-from mscap_tf.commands import export
+from mscap_tf import Captioner, export
 from mscap_tf.families import BUILT_IN, find_model
 from mscap_tf.model import Controls
 from mscap_tf.vlm.base import Base

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from mscap_tf import Captioner, InputError
-from mscap_tf.commands import add_style, train
+from mscap_tf import Captioner, InputError, add_style, train
 from mscap_tf.training.checkpoints import Checkpoints
 from mscap_tf.vlm.adapter import read_adapter
 from mscap_tf.vlm.back_translation import Pair, with_other_subject

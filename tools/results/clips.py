@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mscap_tf.data.records import Sentence
 from mscap_tf.evaluation.caption_files import write_captions
-from mscap_tf.files import write_text
+from mscap_tf.support.files import write_text
 from results.experiments import CLIPS
 
 _MOST_CLIPS = 5

@@ -16,11 +16,11 @@ from mscap_tf.data.records import FACTUAL, Corpus, Sentence
 from mscap_tf.data.tokenizer import tokenize
 from mscap_tf.evaluation.alignment import references_by_photo
 from mscap_tf.evaluation.chair import named_objects
-from mscap_tf.lstm.constraints import FUNCTION_WORDS
-from mscap_tf.lstm.model import LSTMModel, load_model
-from mscap_tf.lstm.mscap.generator import Generator
-from mscap_tf.lstm.vocabulary import Vocabulary
 from mscap_tf.model import Caption
+from mscap_tf.papers.constraints import FUNCTION_WORDS
+from mscap_tf.papers.model import LSTMModel, load_model
+from mscap_tf.papers.mscap.generator import Generator
+from mscap_tf.papers.vocabulary import Vocabulary
 from results.experiments import GATE, RESULTS
 from results.markdown import caption_texts, sample_photos
 

@@ -10,12 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mscap_tf.commands.add_style import AddStyleConfig
-from mscap_tf.commands.evaluate import EvaluateConfig, ReferenceConfig
+from mscap_tf.add_style import AddStyleConfig
 from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
+from mscap_tf.evaluate import EvaluateConfig, ReferenceConfig
 from mscap_tf.families import BUILT_IN
-from mscap_tf.files import write_text
+from mscap_tf.support.files import write_text
 from results.experiments import ADDED, ROOT, SHIPPED, STYLES
 
 STRENGTHS = (0, 0.5, 1, 1.5, 2)
@@ -62,7 +62,7 @@ def _add_and_score(model: Path, corpus: Path, data: ReferenceConfig, scratch: st
 
 def _keep(config: EvaluateConfig, folder: Path | None = None, **more: int) -> dict[str, Any]:
     """Evaluates, and keeps the captions and the metrics in `folder`."""
-    from mscap_tf.commands.evaluate import evaluate
+    from mscap_tf.evaluate import evaluate
 
     with tempfile.TemporaryDirectory() as scratch:
         evaluate(replace(config, output_dir=scratch))

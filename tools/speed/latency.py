@@ -10,7 +10,7 @@ from PIL import Image
 
 from mscap_tf import Captioner
 from mscap_tf.families import BUILT_IN
-from mscap_tf.lstm.manifest import read_manifest
+from mscap_tf.papers.manifest import read_manifest
 
 Row = dict[str, str | float | None]
 
@@ -18,7 +18,7 @@ Row = dict[str, str | float | None]
 def one_photo(photo: Path, rounds: int) -> Iterator[Row]:
     """Five styles from `grounded`. The baseline is its encoder alone, on a tensor in memory."""
     captioner = Captioner.load("grounded")
-    from mscap_tf.lstm.encoders.encoder import load_encoder  # TensorFlow is set up by now.
+    from mscap_tf.papers.encoders.encoder import load_encoder  # TensorFlow is set up by now.
 
     encoder = load_encoder(read_manifest(BUILT_IN["grounded"]).encoder)
     pixels = np.full((1, encoder.image_size, encoder.image_size, 3), 128, np.float32)

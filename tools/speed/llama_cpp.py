@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mscap_tf.files import cache_dir
+from mscap_tf.support.files import cache_dir
 from mscap_tf.vlm.base import Base
 
 _PROGRAM = "llama-batched-bench"

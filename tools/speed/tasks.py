@@ -13,20 +13,20 @@ import tensorflow as tf
 import torch
 from PIL import Image
 
-from mscap_tf.decoding.tokens import END, PAD
 from mscap_tf.layers.noise import Noise
-from mscap_tf.lstm import streams
-from mscap_tf.lstm.config import DecodingConfig, MethodConfig, ModelConfig, TrainConfig
-from mscap_tf.lstm.encoders.encoder import load_encoder
-from mscap_tf.lstm.examples import Examples
-from mscap_tf.lstm.manifest import Manifest
-from mscap_tf.lstm.model import LSTMModel, build_network
-from mscap_tf.lstm.mscap.config import JointConfig
-from mscap_tf.lstm.train import build_phases
 from mscap_tf.media.frames import BATCH_SIZE, encode_media
+from mscap_tf.papers import streams
+from mscap_tf.papers.config import DecodingConfig, MethodConfig, ModelConfig, TrainConfig
+from mscap_tf.papers.decoding.tokens import END, PAD
+from mscap_tf.papers.encoders.encoder import load_encoder
+from mscap_tf.papers.examples import Examples
+from mscap_tf.papers.manifest import Manifest
+from mscap_tf.papers.model import LSTMModel, build_network
+from mscap_tf.papers.mscap.config import JointConfig
+from mscap_tf.papers.train import build_phases
 from mscap_tf.training.loop import step_function
 from mscap_tf.training.task import Task
-from mscap_tf.weights import named_variables
+from mscap_tf.training.weights import named_variables
 from speed import joint_torch, plain_torch, strong_torch, workload
 from speed.timing import Contender, race
 

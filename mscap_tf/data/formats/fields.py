@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 from urllib.parse import unquote
 
-from mscap_tf.checks import check_style_name
 from mscap_tf.data.formats.cells import ADDRESS, MEDIA_NAME, column_key, one_text, texts
 from mscap_tf.data.formats.entry import Entry
 from mscap_tf.data.records import FACTUAL
 from mscap_tf.data.text_files import tidy
 from mscap_tf.errors import InputError
+from mscap_tf.support.checks import check_style_name
 
 SAMPLE_SIZE = 200
 SPLITS = {

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from mscap_tf.errors import InputError
-from mscap_tf.progress import progress_bar
+from mscap_tf.support.progress import progress_bar
 
 
 def download_and_unpack(url: str, folder: Path) -> None:

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from mscap_tf.arrays import read_arrays, write_arrays
 from mscap_tf.errors import InputError
 from mscap_tf.evaluation.judges.judge import Judge
 from mscap_tf.evaluation.judges.logistic import LogisticJudge
 from mscap_tf.evaluation.judges.textcnn import TextCnnJudge
 from mscap_tf.evaluation.words import TrainingText, Words
-from mscap_tf.files import cache_dir
+from mscap_tf.support.arrays import read_arrays, write_arrays
+from mscap_tf.support.files import cache_dir
 
 _log = logging.getLogger(__name__)
 

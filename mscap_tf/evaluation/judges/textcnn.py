@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from mscap_tf.evaluation.words import Words
-from mscap_tf.progress import progress_bar
+from mscap_tf.support.progress import progress_bar
 
 EMBEDDING_SIZE = 64
 FILTERS = 64

@@ -1,0 +1,82 @@
+"""Pictures to feature vectors. Training and captioning both go through this one resize."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from mscap_tf.papers.encoders.checkpoints import CONFIG_FILE, is_siglip, locate, reading_checkpoint
+from mscap_tf.siglip.towers import ImageTower
+
+_PIXELS_SIDE = 16
+
+
+class Encoder:
+    """Turns square pictures into one feature vector each. Safe to share between threads.
+
+    Args:
+        image_size: The side S of the pictures that it takes.
+        network: Maps float32 [B, S, S, 3] in 0..255 to float32 [B, F], with core ops only.
+    """
+
+    def __init__(self, image_size: int, network: Callable[[tf.Tensor], tf.Tensor]) -> None:
+        self.image_size = image_size
+        self._network = network  # The graph holds its weights only weakly.
+        spec = tf.TensorSpec([None, image_size, image_size, 3], tf.float32)
+        self._graph = tf.function(network, autograph=False).get_concrete_function(spec)
+        self.feature_size: int = self._graph.structured_outputs.shape[-1]
+
+    def __call__(self, pixels: tf.Tensor) -> tf.Tensor:
+        return self._graph(tf.convert_to_tensor(pixels, tf.float32))
+
+    def prepare(self, frames: Iterable[np.ndarray]) -> np.ndarray:
+        with tf.device("CPU"):
+            return np.stack([resize_photo(frame, self.image_size) for frame in frames])
+
+    def encode(self, prepared: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """A clip's features are the mean of its frames'."""
+        features = np.asarray(self(np.concatenate(prepared)))
+        ends = np.cumsum([len(frames) for frames in prepared])
+        return [own.mean(axis=0) for own in np.split(features, ends[:-1])]
+
+
+def resize_photo(photo: tf.Tensor, size: int) -> tf.Tensor:
+    """Squashes [H, W, 3] in 0..255 to float32 [size, size, 3], with core ops only.
+
+    Nothing is cropped, as a caption is about the whole picture. A photo of the right size comes
+    back unchanged.
+    """
+    resized = tf.image.resize(photo, (size, size), method="bicubic", antialias=True)
+    return tf.clip_by_value(resized, 0.0, 255.0)  # Bicubic overshoots at sharp edges.
+
+
+def load_encoder(name: str) -> Encoder:
+    """Builds an encoder, after downloading its weights if this is their first use."""
+    if (folder := locate(name)) is None:
+        size = _PIXELS_SIDE**2 * 3
+        return Encoder(_PIXELS_SIDE, lambda pixels: tf.reshape(pixels / 127.5 - 1, [-1, size]))
+    with reading_checkpoint(folder):
+        if not is_siglip(folder):
+            return _resnet(folder)
+        tower = ImageTower(folder)
+        return Encoder(tower.image_size, tower)
+
+
+def _resnet(folder: Path) -> Encoder:
+    """A timm classifier without its head: the mean of its last feature map."""
+    import keras_hub
+
+    # keras-hub takes a config with this key for timm's, and so imports nothing that it names.
+    config = json.loads((folder / CONFIG_FILE).read_bytes())
+    settings = config["pretrained_cfg"]
+    if "class_name" in config or "resnet" not in config["architecture"]:
+        raise ValueError("another architecture")
+    backbone = keras_hub.models.Backbone.from_preset(str(folder), dtype="float32")
+
+    def encode(pixels: tf.Tensor) -> tf.Tensor:
+        scaled = (pixels / 255 - settings["mean"]) / settings["std"]
+        return tf.reduce_mean(backbone(scaled, training=False), axis=(1, 2))
+
+    return Encoder(settings["input_size"][-1], encode)

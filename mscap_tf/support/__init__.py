@@ -1,0 +1,1 @@
+"""What the other packages lean on: files, downloads, progress, checks and start-up."""

@@ -1,0 +1,145 @@
+"""A tiny random checkpoint against keras-hub's layers, and the real one against PyTorch's."""
+
+import json
+import re
+import shutil
+
+import huggingface_hub
+import keras_hub
+import numpy as np
+import pytest
+import sentencepiece
+from PIL import Image
+from safetensors.numpy import load_file, save_file
+from sklearn.metrics.pairwise import cosine_similarity
+
+from mscap_tf import InputError
+from mscap_tf.data.records import Sentence
+from mscap_tf.evaluation.embeddings import Embedder
+from mscap_tf.media.frames import encode_media
+from mscap_tf.papers.encoders.checkpoints import PRETRAINED, REVISIONS
+from mscap_tf.papers.encoders.encoder import load_encoder
+from mscap_tf.papers.features.extraction import cached_text_features
+from mscap_tf.papers.grounded.other_scenes import estimate_scenes
+from tests import tiny
+
+WIDTH, HEADS, POSITIONS, PIECES = 8, 2, 9, 24
+SIZES = {"hidden_dim": WIDTH, "num_layers": 2, "num_heads": HEADS, "intermediate_dim": 12}
+TEXTS = ["a dog runs", "a red cat sits on the grass", "two dogs", "the sun sets"]
+RENAMED = {
+    "^embedding": "embeddings",
+    "encoder_block_": "encoder.layers.",
+    r"(embeddings|kernel|gamma)$": "weight",
+    "beta": "bias",
+    "query": "q_proj",
+    "key": "k_proj",
+    "value": "v_proj",
+    "attention_output": "out_proj",
+    r"variable.*": "probe",
+    "/": ".",
+}
+
+
+def randomized(tower, prefix, last_norm):
+    """Returns the new weights, under the names and in the layout of the published checkpoint."""
+    tensors, random = {}, np.random.default_rng(0)
+    for weight in tower.trainable_weights:
+        weight.assign(random.normal(0, 0.5, weight.shape))
+        name, values = weight.path.replace("post_layer_norm", last_norm), weight.numpy()
+        if name.endswith("patch_embedding/kernel"):
+            values = values.transpose(3, 2, 0, 1)
+        elif name.endswith("kernel"):
+            values = (values.reshape(WIDTH, WIDTH) if values.ndim == 3 else values).T
+        elif name.endswith("bias"):
+            values = values.ravel()
+        for old, new in RENAMED.items():
+            name = re.sub(old, new, name)
+        tensors[f"{prefix}.{name}"] = np.ascontiguousarray(values)
+    return tensors
+
+
+@pytest.fixture(scope="module")
+def checkpoint(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("siglip")
+    image = keras_hub.models.SigLIPVisionEncoder(patch_size=4, image_shape=(12, 12, 3), **SIZES)
+    text = keras_hub.models.SigLIPTextEncoder(PIECES, WIDTH, max_sequence_length=POSITIONS, **SIZES)
+    tensors = randomized(image, "vision_model", "post_layernorm")
+    tensors |= randomized(text, "text_model", "final_layer_norm")
+    pool = "vision_model.head.attention"
+    for kind in ("weight", "bias"):
+        parts = [tensors.pop(f"{pool}.{part}_proj.{kind}") for part in "qkv"]
+        tensors[f"{pool}.in_proj_{kind}"] = np.concatenate(parts)
+    save_file(tensors, folder / "model.safetensors")
+    tower = {"num_attention_heads": HEADS}
+    config = {"model_type": "siglip", "vision_config": tower, "text_config": tower}
+    (folder / "config.json").write_text(json.dumps(config))
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(TEXTS),
+        model_prefix=folder / "spiece",
+        vocab_size=PIECES,
+        hard_vocab_limit=False,
+        minloglevel=2,
+    )
+    return str(folder), image, text
+
+
+def test_the_image_tower_equals_keras_hubs(checkpoint):
+    folder, oracle, _ = checkpoint
+    pixels = np.random.default_rng(1).uniform(0, 255, (3, 12, 12, 3))
+    expected = oracle({"images": pixels / 127.5 - 1})
+    np.testing.assert_allclose(load_encoder(folder)(pixels), expected, atol=1e-4)
+
+
+def test_the_text_tower_equals_keras_hubs_on_plain_padded_text(checkpoint):
+    folder, _, oracle = checkpoint
+    pieces = sentencepiece.SentencePieceProcessor(f"{folder}/spiece.model").encode(TEXTS)
+    ids = [(each[: POSITIONS - 1] + [1] * POSITIONS)[:POSITIONS] for each in pieces]
+    found = cached_text_features(folder, [f"{text.title()}." for text in TEXTS])
+    np.testing.assert_allclose(found, oracle({"token_ids": np.array(ids)}), atol=1e-4)
+
+
+def test_evaluation_embeds_as_the_encoder_does(checkpoint, tmp_path):
+    folder, photo = checkpoint[0], str(tmp_path / "a.png")
+    Image.fromarray(np.random.default_rng(2).integers(0, 255, (12, 12, 3), np.uint8)).save(photo)
+    embedder = Embedder(folder, [photo], [])
+    [expected] = encode_media(load_encoder(folder), [photo])
+    np.testing.assert_allclose(embedder.photos([photo])[photo], expected, atol=1e-4)
+    texts = list(embedder.texts(TEXTS * 2).values())
+    np.testing.assert_allclose(texts, cached_text_features(folder, TEXTS), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("tensor", "use"),
+    [
+        ("vision_model.head.probe", load_encoder),
+        ("text_model.head.bias", lambda folder: cached_text_features(folder, TEXTS)),
+    ],
+)
+def test_a_checkpoint_that_lacks_a_tensor_is_named(checkpoint, tmp_path, tensor, use):
+    folder = shutil.copytree(checkpoint[0], tmp_path / "damaged")
+    tensors = load_file(folder / "model.safetensors")
+    del tensors[tensor]
+    save_file(tensors, folder / "model.safetensors")
+    with pytest.raises(InputError, match="damaged: is damaged"):
+        use(str(folder))
+
+
+def test_a_scene_is_estimated_as_the_photos_with_its_captions_are(checkpoint):
+    embedded = cached_text_features(checkpoint[0], TEXTS)
+    photos = 5 + 3 * embedded / np.linalg.norm(embedded, axis=1, keepdims=True)
+    paired = [Sentence(text, photo_id=str(row)) for row, text in enumerate(TEXTS[:3])]
+    unseen = [Sentence(text, photo_id="new") for text in ("the sun", "sets")]
+    scenes = estimate_scenes(unseen, paired, tiny.feature_table(photos[:3]), checkpoint[0])
+    np.testing.assert_allclose(scenes["new"], photos[3], atol=1e-3)
+
+
+def test_the_real_encoder_gives_pytorchs_features(real_data):
+    repository = PRETRAINED["siglip"].removeprefix("hf://")
+    if not huggingface_hub.try_to_load_from_cache(
+        repository, "model.safetensors", revision=REVISIONS[repository]
+    ):
+        pytest.skip("needs SigLIP's 812 MB, which the first `mscap caption` downloads")
+    reference = np.load(real_data / "features" / "flickr8k-siglip.npz")
+    paths = [next(real_data.glob(f"flickr8k/*/{name}")) for name in reference["ids"][::900]]
+    ours, theirs = list(encode_media(load_encoder("siglip"), paths)), reference["features"][::900]
+    assert cosine_similarity(ours, theirs).diagonal().min() > 0.999
