@@ -21,9 +21,9 @@ class AddStyleConfig:
     """The model, the style and the result.
 
     Attributes:
-        model_dir: A model folder, or a built-in model: smolvlm, which is the default, or grounded.
+        model_dir: A model folder, or the built-in smolvlm, which is the default.
         name: The new style's name.
-        corpus: A text file of sentences in that style: 20 or more, or a few hundred for grounded.
+        corpus: A text file of 20 or more sentences in that style.
         output_dir: A new or empty folder for the new model.
         seed: Decides the held-out sentences and the batches.
     """

@@ -22,7 +22,7 @@ from mscap_tf.cli.journal import Journal, control_settings
 from mscap_tf.cli.shards import Shard
 from mscap_tf.data.contexts import read_contexts
 from mscap_tf.errors import InputError
-from mscap_tf.families import BUILT_IN, StoredModel, find_model
+from mscap_tf.families import StoredModel, find_model
 from mscap_tf.media.folders import MEDIA_SUFFIXES
 from mscap_tf.model import Caption, Controls, Model, batch_size, check_controls, check_styles
 from mscap_tf.support.checks import check_choice
@@ -44,7 +44,7 @@ class CaptionConfig:
     """The model and the output.
 
     Attributes:
-        model_dir: A model folder, or a built-in model: smolvlm, which is the default, or grounded.
+        model_dir: A model folder, or the built-in smolvlm, which is the default.
         runtime: litert for int8 on the CPU, or keras for float. By default, the quicker.
         format: text, json, jsonl, csv or html. By default, as the output's extension says, or text.
         output: A file to write, in place of standard output. If the command is stopped, running it
@@ -124,8 +124,7 @@ class CaptionJob:
     def _to_file(self, output: Path) -> None:
         config = self._config
         with Journal(output) as journal:
-            # When version 1 was written, the default model was another.
-            stored = self._find_model(BUILT_IN["grounded"] if journal.version == 1 else None)
+            stored = self._find_model()
             settings = control_settings(self._controls) | {
                 "model_dir": str(stored.folder.resolve()),
                 "runtime": config.runtime,
@@ -186,8 +185,8 @@ class CaptionJob:
 
         self._print(written(self._captions(self._load(stored), waiting)) if waiting else ())
 
-    def _find_model(self, default: Path | None = None) -> StoredModel:
-        stored = find_model(self._config.model_dir or default)
+    def _find_model(self) -> StoredModel:
+        stored = find_model(self._config.model_dir)
         check_styles(self._controls.style, stored.styles)
         return stored
 

@@ -21,7 +21,7 @@ class DemoConfig:
     """The model and the address.
 
     Attributes:
-        model_dir: A model folder, or a built-in model: smolvlm or grounded.
+        model_dir: A model folder, or the built-in smolvlm.
         runtime: litert, for int8 on the CPU, or keras, for float. By default, the quicker.
         host: The address to listen on. The page has no password, so others should be trusted.
         port: By default, the first free one from 7860.

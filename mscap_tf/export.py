@@ -7,12 +7,10 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.families import BUILT_IN, find_model
-from mscap_tf.model import FeatureModel
+from mscap_tf.families import find_model
 from mscap_tf.support.checks import check_given
 from mscap_tf.support.files import naming_errors
 
@@ -22,8 +20,7 @@ class ExportConfig:
     """The model and the output.
 
     Attributes:
-        model_dir: A model folder, or a built-in model: smolvlm or grounded. By default it is
-            smolvlm, with grounded's research-only decoder for the from_features signature.
+        model_dir: A model folder, or the built-in smolvlm, which is the default.
         export_dir: The folder of numbered versions that TF Serving is pointed at.
     """
 
@@ -36,14 +33,11 @@ class ExportConfig:
 
 def main(arguments: Sequence[str]) -> int:
     config = CommandLine(__doc__, ExportConfig).parse_flags(arguments)
-    model, features = find_model(config.model_dir).load(runtime="keras"), None
-    if not config.model_dir:
-        grounded = find_model(BUILT_IN["grounded"]).load(need_photos=False)
-        features = cast(FeatureModel, grounded).feature_graph()
+    model = find_model(config.model_dir).load(runtime="keras")
     from mscap_tf.serving.saved_model import export  # Only now is TensorFlow set up.
 
     with naming_errors(config.export_dir):
-        folder = export(model, Path(config.export_dir).expanduser(), features)
+        folder = export(model, Path(config.export_dir).expanduser())
     print(f"The SavedModel is in {folder}")
     return 0
 

@@ -51,8 +51,8 @@ _FAMILIES = [
     _Entry(
         "mscap_tf.papers.family",
         architectures="mscap stylenet nic nic_per_style grounded".split(),
-        methods="mscap stylenet nic nic_ft finetuned multitask grounded".split(),
-        built_in={"grounded": "shipped"},
+        methods="mscap stylenet nic nic_ft finetuned multitask".split(),
+        built_in={},
     ),
     _Entry("mscap_tf.vlm.family", ["smolvlm"], ["voices"], built_in={"smolvlm": "vlm/shipped"}),
 ]

@@ -44,9 +44,9 @@ def load(folder, need_photos=True, runtime=""):
 @pytest.fixture
 def folder(tmp_path):
     write_model_json(
-        tmp_path / "grounded", {"architecture": "brightness", "styles": Brightness.styles}
+        tmp_path / "smolvlm", {"architecture": "brightness", "styles": Brightness.styles}
     )
-    return tmp_path / "grounded"
+    return tmp_path / "smolvlm"
 
 
 def test_captioning_loads_tensorflow_only_if_the_family_does(folder, tmp_path):
@@ -69,9 +69,15 @@ def test_a_model_without_features_is_evaluated_from_the_photos(folder, monkeypat
 
 def test_a_built_in_model_is_found_by_name_unless_a_folder_has_that_name(folder, monkeypatch):
     monkeypatch.chdir(folder)
-    assert families.find_model("grounded").folder == families.BUILT_IN["grounded"]
+    assert families.find_model("smolvlm").folder == families.BUILT_IN["smolvlm"]
     monkeypatch.chdir(folder.parent)
     with pytest.raises(InputError, match="architecture is 'brightness': choose from mscap"):
+        families.find_model("smolvlm")
+
+
+def test_a_name_that_is_neither_a_folder_nor_built_in_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="grounded: is not a model: there is no such folder"):
         families.find_model("grounded")
 
 

@@ -9,7 +9,6 @@ from mscap_tf.papers.config import METHODS, DecodingConfig, MethodConfig, ModelC
 from mscap_tf.papers.decoding.tokens import PAD
 from mscap_tf.papers.examples import NO_PHOTO, Examples
 from mscap_tf.papers.features.table import FeatureTable
-from mscap_tf.papers.grounded.stand_ins import FOLDS, Origins
 from mscap_tf.papers.manifest import Manifest
 from mscap_tf.papers.model import build_network
 from mscap_tf.papers.mscap.config import JointConfig
@@ -81,10 +80,8 @@ def training(method="mscap", joint=None, sentences=None, **changes):
         method=MethodConfig(method=method, **settings),
         joint=JointConfig(translator_units=5, rollout_length=6, **joint or {}),
     )
-    origins = Origins(np.arange(60) % FOLDS, np.full(60, NO_PHOTO), np.zeros((0, FEATURES)))
-    extra = {"origins": origins} if method == "grounded" else {}
     network, sizes = model(METHODS[method]), manifest(METHODS[method])
-    return network, build_phases(network, sizes, sentences or examples(), config, **extra)
+    return network, build_phases(network, sizes, sentences or examples(), config)
 
 
 def batches(task, number=0):

@@ -1,7 +1,7 @@
 """Usage: python tools/rated_captions.py --data_dir=D --split=val|test --output_dir=O --system=S...
 
 Writes the captions that blind raters compare, as O/S.jsonl:
-  smolvlm, base, grounded   Five styles of 100 photos: a model, the untuned SmolVLM, the LSTM
+  smolvlm, base             Five styles of 100 photos: a model, and the untuned SmolVLM
   added                     The model's added styles, on 40 of them
   voices                    Ten voices that are not in the corpus, five for each of the 40
   short                     Five styles within eight words, on the 40
@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mscap_tf import Caption, Captioner
+from mscap_tf import Caption
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.families import find_model
@@ -62,7 +62,7 @@ class Options:
     split: str = "val"
     model_dir: str = "smolvlm"
     output_dir: str = ""
-    system: tuple[str, ...] = ("smolvlm", "base", "grounded")
+    system: tuple[str, ...] = ("smolvlm", "base")
     runtime: str = "litert"
 
 
@@ -105,9 +105,6 @@ class Systems:
             named += [row["name"] in each.text for each in captions]
             yield path, captions
         print(f"{sum(named)} of {len(named)} captions have the name, spelled right")
-
-    def grounded(self) -> Iterator[tuple[Path, list[Caption]]]:
-        return zip(self._all, Captioner.load("grounded").caption(self._all), strict=True)
 
     def base(self) -> Iterator[tuple[Path, list[Caption]]]:
         """Asks for each style in words. The factual caption does best if it must start with "A"."""

@@ -2,8 +2,7 @@
 
 Trains and scores each named experiment, or else every one that has no results yet, and then
 rewrites the tables and plots from experiments/results/. Besides the papers' experiments,
-`gate` measures MSCap's gate, `clips` tries video, `grounded` scores that built-in model, and
-`added_styles` scores `add_style`.
+`gate` measures MSCap's gate, and `clips` tries video.
 """
 
 import shutil
@@ -16,17 +15,13 @@ from pathlib import Path
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.errors import InputError
-from mscap_tf.evaluate import ReferenceConfig
-from mscap_tf.families import BUILT_IN
 from mscap_tf.support.backend import load_tensorflow
-from results import clips, gate_page, paper_pages, shipped, shipped_pages
+from results import clips, gate_page, paper_pages
 from results.experiments import (
-    ADDED,
     CLIPS,
     EXPERIMENTS,
     GATE,
     RESULTS,
-    SHIPPED,
     STYLES,
     Experiment,
 )
@@ -51,7 +46,7 @@ class Options:
 
 def main(arguments: Sequence[str]) -> int:
     options, names = CommandLine(__doc__, Options).parse(arguments)
-    known = (*EXPERIMENTS, GATE.name, CLIPS.name, SHIPPED.name, ADDED.name)
+    known = (*EXPERIMENTS, GATE.name, CLIPS.name)
     if unknown := set(names) - set(known):
         raise InputError(f"unknown experiment {min(unknown)!r}: choose from {', '.join(known)}")
     missing = [name for name in known if not (RESULTS / name).exists()]
@@ -60,14 +55,11 @@ def main(arguments: Sequence[str]) -> int:
             _score(name, _train(EXPERIMENTS[name], options), options)
         elif name == GATE.name:
             _measure_gate(options)
-        elif name == CLIPS.name:
-            _caption_clips(options)
         else:
-            _score_grounded(name, options)
+            _caption_clips(options)
     load_tensorflow()  # for the tokenizer
     paper_pages.write_all()
     gate_page.write_all()
-    shipped_pages.write_all()
     return 0
 
 
@@ -88,20 +80,7 @@ def _caption_clips(options: Options) -> None:
     data = (f"--captions={labels}", f"--images={files[0].parent}")
     _mscap("train", options, "--flagfile=video", f"--model_dir={video}", *data)
     load_tensorflow()
-    clips.keep_captions(
-        files, {"stylenet": stylenet, "grounded": BUILT_IN["grounded"], "video": video}
-    )
-
-
-def _score_grounded(name: str, options: Options) -> None:
-    data = ReferenceConfig(data_dir=options.data_dir, features=options.siglip_features)
-    load_tensorflow()
-    if name == SHIPPED.name:
-        shipped.score_shipped(data)
-        return
-    run = Path(options.runs, "grounded_no_humorous")
-    _mscap("train", options, f"--flagfile={run.name}", f"--model_dir={run}", *_siglip(options))
-    shipped.score_added(data, run)
+    clips.keep_captions(files, {"stylenet": stylenet, "video": video})
 
 
 def _train(experiment: Experiment, options: Options) -> Path:

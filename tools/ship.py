@@ -1,6 +1,6 @@
-"""Usage: python tools/ship.py MODEL_DIR
+"""Usage: python tools/ship.py MODEL_DIR NAME
 
-Makes that model the built-in `grounded`: in float16, and without the paths of its data.
+Publishes that model as models/NAME: in float16, and without the paths of its data.
 """
 
 import dataclasses
@@ -12,18 +12,17 @@ import numpy as np
 
 from mscap_tf.cli import runner
 from mscap_tf.errors import InputError
-from mscap_tf.families import BUILT_IN
-from mscap_tf.papers.manifest import read_manifest
+from mscap_tf.papers.manifest import read_manifest, write_manifest
 from mscap_tf.support.backend import load_tensorflow
-from mscap_tf.support.model_folder import write_model_json
 
+MODELS = Path(__file__).parents[1] / "models"
 MAX_BYTES = 30_000_000
 
 
 def main(arguments: Sequence[str]) -> int:
-    if len(arguments) != 1 or arguments[0].startswith("-"):
+    if len(arguments) != 2 or arguments[0].startswith("-"):
         raise InputError(str(__doc__).partition("\n")[0])
-    source, target = Path(arguments[0]), BUILT_IN["grounded"]
+    source, target = Path(arguments[0]), MODELS / arguments[1]
     manifest = read_manifest(source)
     load_tensorflow()
     from mscap_tf.papers.model import WEIGHTS_FILE
@@ -34,8 +33,8 @@ def main(arguments: Sequence[str]) -> int:
     if (size := sum(values.nbytes for values in weights.values())) > MAX_BYTES:
         raise InputError(f"{source}: has {size:,} bytes of weights: the limit is {MAX_BYTES:,}")
     write_arrays(target / WEIGHTS_FILE, weights)
-    write_model_json(
-        target, dataclasses.asdict(manifest) | {"data": {"dataset": manifest.data["dataset"]}}
+    write_manifest(
+        target, dataclasses.replace(manifest, data={"dataset": manifest.data["dataset"]})
     )
     print(f"{target}: {size / 1e6:.1f} MB")
     return 0

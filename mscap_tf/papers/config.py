@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from mscap_tf.data.config import DataConfig
 from mscap_tf.model import MAX_BEAM_SIZE, MAX_LENGTH_PENALTY
 from mscap_tf.papers.encoders.checkpoints import check_encoder_name
-from mscap_tf.papers.grounded.config import GroundingConfig
 from mscap_tf.papers.mscap.config import JointConfig
 from mscap_tf.support.checks import check_choice, check_range
 from mscap_tf.training.config import RunConfig
@@ -18,11 +17,10 @@ METHODS = {
     "nic_ft": "nic_per_style",
     "finetuned": "nic_per_style",
     "multitask": "nic_per_style",
-    "grounded": "grounded",
 }
 """Each method, and the architecture that it trains."""
 
-ARCHITECTURES = tuple(dict.fromkeys(METHODS.values()))
+ARCHITECTURES = (*dict.fromkeys(METHODS.values()), "grounded")
 MAX_CAPTION_LENGTH = 200
 
 
@@ -31,7 +29,7 @@ class MethodConfig:
     """The method, and its likelihood training.
 
     Attributes:
-        method: grounded, mscap, stylenet, or a baseline: nic, nic_ft (fine-tuned on paired
+        method: mscap, stylenet, or a baseline: nic, nic_ft (fine-tuned on paired
             styled captions), finetuned (on styled text) or multitask.
         seed: Decides the first weights, the batches and the dropout.
         min_word_count: A word seen less often is left out of the vocabulary.
@@ -107,7 +105,6 @@ class ModelConfig:
             `c_v` is several times as large as `c_l`, so the gate has to stay near 1.
         output_tanh: Whether the LSTM's output passes through tanh. StyleNet's Eq. 14 has none.
         styled_start: Whether StyleNet reads the photo through the style's `S`, or the factual one.
-        map_words: For grounded, how many of the commonest words its map from text to features has.
     """
 
     word_size: int = 512
@@ -116,12 +113,10 @@ class ModelConfig:
     factors: int = 512
     output_tanh: bool = True
     styled_start: bool = True
-    map_words: int = 3000
     photo_scale: float = 1.0
 
     def __post_init__(self) -> None:
         check_range(self, 1, 4096, "word_size", "style_size", "units", "factors")
-        check_range(self, 5, 20_000, "map_words")
         check_range(self, 1e-3, 1e3, "photo_scale")
 
 
@@ -136,12 +131,7 @@ class DecodingConfig:
         max_length: The most tokens in a caption. Longer training sentences are cut to it.
         polite: Never writes an insult, a slur or swearing, and learns from no sentence with one.
         avoid_repeats: Never stutters, as in "a woman and a woman", and seldom repeats a word.
-        photo_guidance: Has no effect.
-        style_guidance: For grounded, how much to favour a style's own words, until its goal is met.
-        style_goal: How much style a caption should have. One strong word gives 2 to 4.
-        plain_ending_cost: What it costs to end a caption, for each unit of that goal not yet met.
-        style_variety: How much photos differ in which of a style's words they favour.
-        factual_share: How far the factual style has a say in the other words, from 0 to 1.
+        factual_share: How far the factual style has a say in a styled caption, from 0 to 1.
     """
 
     beam_size: int = 3
@@ -149,24 +139,13 @@ class DecodingConfig:
     max_length: int = 30
     polite: bool = False
     avoid_repeats: bool = False
-    photo_guidance: float = 0.0
-    style_guidance: float = 0.0
-    style_goal: float = 0.0
-    plain_ending_cost: float = 0.0
-    style_variety: float = 0.0
     factual_share: float = 0.0
 
     def __post_init__(self) -> None:
         check_range(self, 1, MAX_BEAM_SIZE, "beam_size")
         check_range(self, 0, MAX_LENGTH_PENALTY, "length_penalty")
         check_range(self, 2, MAX_CAPTION_LENGTH, "max_length")
-        check_range(self, 0, 10, "photo_guidance", "style_guidance", "style_variety")
-        check_range(self, 0, 10, "style_goal", "plain_ending_cost")
         check_range(self, 0, 1, "factual_share")
-
-    @property
-    def is_guided(self) -> bool:
-        return any((self.style_goal, self.style_variety, self.factual_share))
 
 
 @dataclass(frozen=True)
@@ -213,7 +192,6 @@ class TrainConfig:
     model: ModelConfig = field(default_factory=ModelConfig)
     method: MethodConfig = field(default_factory=MethodConfig)
     joint: JointConfig = field(default_factory=JointConfig)
-    grounding: GroundingConfig = field(default_factory=GroundingConfig)
     decoding: DecodingConfig = field(default_factory=DecodingConfig)
     selection: SelectionConfig = field(default_factory=SelectionConfig)
 

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from mscap_tf.data.corpus import load_corpus
 from mscap_tf.data.records import Corpus
-from mscap_tf.data.style_text import read_style_text
 from mscap_tf.errors import InputError
 from mscap_tf.model import AddedStyle, Model
 from mscap_tf.papers.config import TrainConfig
@@ -27,16 +26,10 @@ def load(folder: Path, need_photos: bool = True, runtime: str = "") -> Model:
 
 
 def add_style(folder: Path, name: str, corpus: Path, seed: int) -> AddedStyle:
-    if (architecture := read_manifest(folder).architecture) != "grounded":
-        raise InputError(
-            f"{folder}: only a grounded model can take a style without its photos, and this is "
-            f"{architecture}: train it again with --style_text"
-        )
-    sentences = read_style_text(corpus)
-    load_tensorflow()
-    from mscap_tf.papers.grounded.add_style import add_style
-
-    return add_style(folder, name, sentences, corpus, seed)
+    raise InputError(
+        f"{folder}: a word-level model learns its styles in training: train one with --style_text, "
+        "or leave out --model_dir to add the style to the default model"
+    )
 
 
 def summarize(config: TrainConfig) -> str:

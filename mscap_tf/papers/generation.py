@@ -14,8 +14,8 @@ from mscap_tf.papers.decoding.sampling import sample
 from mscap_tf.papers.decoding.step import IMPOSSIBLE, Step
 from mscap_tf.papers.decoding.tokens import PAD
 from mscap_tf.papers.guidance import guided, unguided
-from mscap_tf.papers.manifest import Manifest
-from mscap_tf.papers.network import CaptionNetwork
+from mscap_tf.papers.manifest import Guidance, Manifest
+from mscap_tf.papers.network import DecodingNetwork
 from mscap_tf.papers.vocabulary import STOPS, Vocabulary, opening, surface
 
 
@@ -26,8 +26,11 @@ class DecodingGraph:
     is a vector of single words.
     """
 
-    def __init__(self, network: CaptionNetwork, manifest: Manifest, config: DecodingConfig) -> None:
-        self._network, self._config = network, config
+    def __init__(
+        self, network: DecodingNetwork, manifest: Manifest, config: DecodingConfig
+    ) -> None:
+        self._network, self._config, self._guidance = network, config, manifest.guidance
+        self.is_guided = bool(config.factual_share) or manifest.guidance != Guidance()
         self._vocabulary, added = Vocabulary(manifest.words), len(manifest.earlier_vocabularies)
         trained = len(manifest.styles) - added
         # An added style may be nothing like a caption, and the factual one would undo its grammar.
@@ -87,7 +90,7 @@ class DecodingGraph:
         self, features: tf.Tensor, styles: tf.Tensor, strength: tf.Tensor | None
     ) -> tuple[Step, Any]:
         network, config = self._network, self._config
-        if strength is None and not config.is_guided:
+        if strength is None and not self.is_guided:
             step, state = unguided(network.step), network.start(features, styles)
         else:
             strength = tf.constant(1.0) if strength is None else strength
@@ -105,7 +108,7 @@ class DecodingGraph:
                 features,
                 styles,
                 strength,
-                config,
+                self._guidance,
             )
         if config.polite:
             step, state = constraints.polite(step, state, self._vocabulary)

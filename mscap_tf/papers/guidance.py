@@ -18,9 +18,9 @@ from typing import Any
 import tensorflow as tf
 
 from mscap_tf.data.records import FACTUAL_NUMBER
-from mscap_tf.papers.config import DecodingConfig
 from mscap_tf.papers.decoding.step import Step
 from mscap_tf.papers.decoding.tokens import END
+from mscap_tf.papers.manifest import Guidance
 
 _MOST_EVIDENCE = 5.0  # The difference between two very unlikely words is noise.
 _GAIN_PER_SALIENCE = 1.2
@@ -44,7 +44,7 @@ def guided(
     features: tf.Tensor,
     styles: tf.Tensor,
     strength: tf.Tensor,
-    config: DecodingConfig,
+    config: Guidance,
 ) -> tuple[Step, Any]:
     """Returns a step function and its first state. `start`, `step` and `salience` are a network's.
 

@@ -8,8 +8,33 @@ from typing import Any
 from mscap_tf.errors import InputError
 from mscap_tf.papers.config import ARCHITECTURES, DecodingConfig, ModelConfig
 from mscap_tf.papers.vocabulary import Vocabulary
-from mscap_tf.support.checks import check_choice
-from mscap_tf.support.model_folder import checking_manifest, read_model_json, text_list
+from mscap_tf.support.checks import check_choice, check_range
+from mscap_tf.support.model_folder import (
+    checking_manifest,
+    read_model_json,
+    text_list,
+    write_model_json,
+)
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """How a `grounded` model is steered to a style's own words. It is stored under `decoding`.
+
+    Attributes:
+        style_guidance: How much to favour a style's own words, until its goal is met.
+        style_goal: How much style a caption should have. One strong word gives 2 to 4.
+        plain_ending_cost: What it costs to end a caption, for each unit of that goal not yet met.
+        style_variety: How much photos differ in which of a style's words they favour.
+    """
+
+    style_guidance: float = 0.0
+    style_goal: float = 0.0
+    plain_ending_cost: float = 0.0
+    style_variety: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_range(self, 0, 10, *vars(self))
 
 
 @dataclass(frozen=True)
@@ -25,7 +50,8 @@ class Manifest:
         styles: Its styles, in the order of their numbers.
         words: Its vocabulary, without the special tokens.
         data: The data flags that it was trained with, by which `evaluate` finds the same splits.
-        earlier_vocabularies: The number of tokens before each style that `add_style` added.
+        earlier_vocabularies: For `grounded`, the number of tokens before each added style.
+        guidance: Likewise for `grounded` alone.
     """
 
     architecture: str
@@ -37,6 +63,7 @@ class Manifest:
     words: tuple[str, ...]
     data: dict[str, Any] = dataclasses.field(default_factory=dict)
     earlier_vocabularies: tuple[int, ...] = ()
+    guidance: Guidance = Guidance()
 
     def __post_init__(self) -> None:
         check_choice(self, "architecture", ARCHITECTURES)
@@ -64,8 +91,18 @@ class Manifest:
 def read_manifest(folder: Path) -> Manifest:
     content = read_model_json(folder)
     with checking_manifest(folder):
-        content["config"] = ModelConfig(**content["config"])
-        content["decoding"] = DecodingConfig(**content["decoding"])
+        sizes, decoding = content["config"], content["decoding"]
+        sizes.pop("map_words", None)  # Earlier releases stored these two, and nothing reads them.
+        decoding.pop("photo_guidance", None)
+        guidance = {name: decoding.pop(name) for name in vars(Guidance()) if name in decoding}
+        content["config"], content["guidance"] = ModelConfig(**sizes), Guidance(**guidance)
+        content["decoding"] = DecodingConfig(**decoding)
         content["words"] = text_list(content["words"])
         content["earlier_vocabularies"] = tuple(map(int, content.get("earlier_vocabularies", ())))
         return Manifest(**content)
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    content = dataclasses.asdict(manifest)
+    content["decoding"] |= {name: value for name, value in content.pop("guidance").items() if value}
+    write_model_json(folder, content)

@@ -1,9 +1,7 @@
 """A word-level network and its image encoder, as a `Model`."""
 
-import dataclasses
 import functools
 import itertools
-import logging
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -21,24 +19,21 @@ from mscap_tf.papers.config import DecodingConfig
 from mscap_tf.papers.encoders.encoder import Encoder, resize_photo
 from mscap_tf.papers.features.extraction import photo_features
 from mscap_tf.papers.generation import DecodingGraph
-from mscap_tf.papers.grounded.network import Grounded
-from mscap_tf.papers.manifest import Manifest, read_manifest
+from mscap_tf.papers.grounded import Grounded
+from mscap_tf.papers.manifest import Manifest, read_manifest, write_manifest
 from mscap_tf.papers.mscap.generator import Generator
-from mscap_tf.papers.network import CaptionNetwork
+from mscap_tf.papers.network import DecodingNetwork
 from mscap_tf.papers.stylenet.network import StyleNet
 from mscap_tf.papers.vocabulary import Vocabulary, pieces
 from mscap_tf.support.arrays import read_arrays, write_arrays
-from mscap_tf.support.model_folder import write_model_json
 from mscap_tf.training.weights import assign, named_variables, values_of
-
-_log = logging.getLogger(__name__)
 
 WEIGHTS_FILE = "weights.npz"
 
 ROWS_PER_BATCH = 768
 """Beams, over all the captions that are decoded together. More only fills the caches."""
 
-_NETWORKS: Mapping[str, Callable[[Manifest], CaptionNetwork]] = {
+_NETWORKS: Mapping[str, Callable[[Manifest], DecodingNetwork]] = {
     "mscap": Generator,
     "stylenet": StyleNet,
     "nic": NIC,
@@ -59,12 +54,10 @@ class LSTMModel:
 
     encoder: Encoder
 
-    def __init__(self, manifest: Manifest, network: CaptionNetwork) -> None:
+    def __init__(self, manifest: Manifest, network: DecodingNetwork) -> None:
         self.manifest, self.network, self.styles = manifest, network, manifest.styles
         self._graph = DecodingGraph(network, manifest, manifest.decoding)
         self._compiled = functools.lru_cache(8)(self._compile)
-        if manifest.decoding.photo_guidance:
-            _log.warning("photo_guidance has no effect")
 
     def prepare(self, frames: Iterable[np.ndarray]) -> np.ndarray:
         return self.encoder.prepare(frames)
@@ -108,7 +101,7 @@ class LSTMModel:
 
     def save(self, folder: Path) -> None:
         write_arrays(folder / WEIGHTS_FILE, values_of(named_variables(self.network)))
-        write_model_json(folder, dataclasses.asdict(self.manifest))
+        write_manifest(folder, self.manifest)
 
     def feature_graph(self) -> FeatureGraph:
         def generate(*arguments: tf.Tensor) -> tf.Tensor:
@@ -148,7 +141,7 @@ class LSTMModel:
         self.manifest.check_feature_size(features.shape[1])
         overrides = {k: value for k, value in vars(controls.search).items() if value is not None}
         config, strength = replace(self.manifest.decoding, **overrides), controls.style_strength
-        decode = self._compiled(config, bool(seeds), config.is_guided or strength != 1)
+        decode = self._compiled(config, bool(seeds), self._graph.is_guided or strength != 1)
         shared = (strength, tf.constant(controls.blocked, tf.string))
         size = max(1, ROWS_PER_BATCH // config.beam_size)
         batches, styles = [], styles.astype(np.int32)
@@ -179,12 +172,12 @@ class LSTMModel:
         return tf.function(decode, inputs, autograph=False)
 
 
-def build_network(manifest: Manifest) -> CaptionNetwork:
+def build_network(manifest: Manifest) -> DecodingNetwork:
     """Returns a network with fresh weights."""
     return _NETWORKS[manifest.architecture](manifest)
 
 
-def load_weights(folder: Path, network: CaptionNetwork) -> None:
+def load_weights(folder: Path, network: DecodingNetwork) -> None:
     assign(named_variables(network), read_arrays(folder / WEIGHTS_FILE), folder / WEIGHTS_FILE)
 
 

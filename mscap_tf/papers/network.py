@@ -67,16 +67,8 @@ class TeacherForcing(NamedTuple):
         return tf.reduce_sum(losses)
 
 
-class CaptionNetwork(Layer, abc.ABC):
+class DecodingNetwork(Layer, abc.ABC):
     """Predicts a caption's next word from a photo's features, a style and the words so far."""
-
-    @abc.abstractmethod
-    def adapt(self, features: np.ndarray, word_counts: np.ndarray) -> None:
-        """Starts from some training photos, [N, F], and the factual captions' word counts, [V]."""
-
-    @abc.abstractmethod
-    def teacher_force(self, batch: Batch, noise: Noise) -> Prediction:
-        """Predicts every real word of the batch, in the order of `TeacherForcing.targets`."""
 
     @abc.abstractmethod
     def start(self, features: tf.Tensor, styles: tf.Tensor) -> Any:
@@ -89,6 +81,18 @@ class CaptionNetwork(Layer, abc.ABC):
     def style_salience(self) -> tf.Tensor | None:
         """Returns [S, V], above 0 for the words that are a style's own, if the model knows them."""
         return None
+
+
+class CaptionNetwork(DecodingNetwork):
+    """A network that can also be trained."""
+
+    @abc.abstractmethod
+    def adapt(self, features: np.ndarray, word_counts: np.ndarray) -> None:
+        """Starts from some training photos, [N, F], and the factual captions' word counts, [V]."""
+
+    @abc.abstractmethod
+    def teacher_force(self, batch: Batch, noise: Noise) -> Prediction:
+        """Predicts every real word of the batch, in the order of `TeacherForcing.targets`."""
 
 
 def embedding_table(owner: Layer, name: str, rows: int, width: int) -> keras.Variable:

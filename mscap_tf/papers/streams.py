@@ -5,7 +5,7 @@ So a run resumes without a saved iterator, and workers agree on a batch without 
 
 import functools
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -14,9 +14,6 @@ from mscap_tf.papers.examples import Batch, Examples
 
 BATCHES_PER_POOL = 24
 """This many batches are drawn together and sorted by length, which leaves about 4% padding."""
-
-DrawFeatures = Callable[[np.ndarray, np.random.Generator], tuple[np.ndarray, np.ndarray]]
-"""Given sentence numbers, returns [B, F] features, and whether to use each."""
 
 
 class Stream:
@@ -30,7 +27,6 @@ class Stream:
         bucket: Whether sentences of like length share a batch.
         deal_styles: If set, the sentences' own styles are replaced by this many, dealt evenly.
         photo_dropout: The share of sentences that come without their photo.
-        stand_ins: Supplies features for sentences that have no photo.
     """
 
     def __init__(
@@ -42,7 +38,6 @@ class Stream:
         bucket: bool = True,
         deal_styles: int = 0,
         photo_dropout: float = 0.0,
-        stand_ins: DrawFeatures | None = None,
     ) -> None:
         self.examples = examples
         self.batch_size = batch_size
@@ -53,7 +48,6 @@ class Stream:
         self._bounds = np.concatenate([[0], shares.cumsum()])
         self._seed = (seed[0], zlib.crc32(seed[1].encode()))
         self._bucket, self._deal_styles, self._photo_dropout = bucket, deal_styles, photo_dropout
-        self._stand_ins = stand_ins
         self._pool = functools.lru_cache(2)(self._draw_pool)
         self._epoch = functools.lru_cache(2 * len(groups))(self._shuffle)
         self.mean_length = float(shares @ [examples.lengths[rows].mean() for rows in self._groups])
@@ -65,10 +59,6 @@ class Stream:
         shown = self._random(3, number).random(self.batch_size) >= self._photo_dropout
         rows = self._pool(pool)[place]
         batch = self.examples.batch(rows[part], shown[part])
-        if self._stand_ins:
-            drawn, wanted = self._stand_ins(rows, self._random(4, number))
-            used = (wanted & shown)[part]
-            batch.features[used], batch.has_photo[used] = drawn[part][used], 1
         if not self._deal_styles:
             return batch
         dealt = (number * self.batch_size + np.arange(self.batch_size)) % self._deal_styles

@@ -17,7 +17,6 @@ from mscap_tf.papers.config import METHODS, TrainConfig
 from mscap_tf.papers.decoding.tokens import PAD
 from mscap_tf.papers.examples import NO_PHOTO, Examples
 from mscap_tf.papers.features.extraction import photo_features
-from mscap_tf.papers.grounded.phases import grounded_phases
 from mscap_tf.papers.manifest import Manifest, read_manifest
 from mscap_tf.papers.model import LSTMModel, build_network, load_weights
 from mscap_tf.papers.mscap.phases import mscap_phases
@@ -46,7 +45,6 @@ _PHASES: Mapping[str, Callable[..., list[Phase]]] = {
     "nic_ft": fine_tuned_phases,
     "finetuned": fine_tuned_phases,
     "multitask": multitask_phases,
-    "grounded": grounded_phases,
 }
 
 
@@ -94,15 +92,12 @@ def train(config: TrainConfig, corpus: Corpus) -> int:
             words=sentences.vocabulary.words,
             data=_data_flags(config),
         )
-        extra = (
-            {"origins": sentences.origins(features)} if config.method.method == "grounded" else {}
-        )
         keras.utils.set_random_seed(config.method.seed)
         keras.config.set_dtype_policy(config.run.precision)
         try:
             with cluster.strategy.scope():
                 network = _first_network(manifest, examples, config.selection.init_from)
-                phases = build_phases(network, manifest, examples, config, **extra)
+                phases = build_phases(network, manifest, examples, config)
         finally:
             keras.config.set_dtype_policy("float32")
         model, method = LSTMModel(manifest, network), config.method
@@ -120,10 +115,9 @@ def build_phases(
     manifest: Manifest,
     examples: Examples,
     config: TrainConfig,
-    **extra: Any,
 ) -> list[Phase]:
     """Makes the method's optimizers and any networks beyond the one that captions."""
-    phases = _PHASES[config.method.method](network, manifest, examples, config, **extra)
+    phases = _PHASES[config.method.method](network, manifest, examples, config)
     return [phase for phase in phases if phase.steps]
 
 
@@ -151,6 +145,7 @@ def _warn_if_small(examples: Examples, config: TrainConfig) -> None:
 
 def _first_network(manifest: Manifest, examples: Examples, init_from: str) -> CaptionNetwork:
     model = build_network(manifest)
+    assert isinstance(model, CaptionNetwork)
     if not init_from:
         rows = np.unique(examples.photos[examples.photos != NO_PHOTO])
         words = examples.words[examples.of_style(FACTUAL_NUMBER)]
@@ -177,14 +172,7 @@ def _first_network(manifest: Manifest, examples: Examples, init_from: str) -> Ca
 
 def _settings(config: TrainConfig) -> dict[str, Any]:
     """The flags that decide the weights. Paths may change, as digests stand for what they hold."""
-    parts = (
-        config.model,
-        config.method,
-        config.joint,
-        config.grounding,
-        config.decoding,
-        config.selection,
-    )
+    parts = (config.model, config.method, config.joint, config.decoding, config.selection)
     settings = {name: value for part in parts for name, value in vars(part).items()}
     return settings | {"encoder": config.photos.encoder, "init_from": bool(settings["init_from"])}
 

@@ -2,12 +2,9 @@
 
 import hashlib
 import json
-import zlib
 from collections import Counter
 from collections.abc import Container
 from pathlib import Path
-
-import numpy as np
 
 from mscap_tf.data.politeness import is_polite
 from mscap_tf.data.records import FACTUAL, Corpus, Sentence
@@ -18,8 +15,6 @@ from mscap_tf.papers.config import TrainConfig
 from mscap_tf.papers.decoding.tokens import UNKNOWN
 from mscap_tf.papers.examples import NO_PHOTO, Examples
 from mscap_tf.papers.features.table import FeatureTable
-from mscap_tf.papers.grounded.other_scenes import estimate_scenes
-from mscap_tf.papers.grounded.stand_ins import FOLDS, Origins
 from mscap_tf.papers.manifest import read_manifest
 from mscap_tf.papers.vocabulary import Vocabulary
 
@@ -43,14 +38,11 @@ class TrainingSentences:
     """
 
     def __init__(self, corpus: Corpus, config: TrainConfig) -> None:
-        method, self._encoder = config.method, config.photos.encoder
+        method = config.method
         self._corpus, self._max_length = corpus, config.decoding.max_length
         self._paired_styles = {FACTUAL, *(corpus.styles if method.method == "nic_ft" else ())}
         self.styles = corpus.styles[:1] if method.method == "nic" else corpus.styles
-        learns_scenes = method.method == "grounded" and config.grounding.scene_repeats
-        extra = corpus.extra_factual if learns_scenes else ()
-        self._scenes = {each.photo_id for each in extra} - corpus.train.photos.keys()
-        captions = [*corpus.train.captions, *corpus.style_text, *extra]
+        captions = [*corpus.train.captions, *corpus.style_text]
         tokenized = list(zip(captions, tokenize([each.text for each in captions]), strict=True))
         if config.decoding.polite:
             tokenized = [(caption, tokens) for caption, tokens in tokenized if is_polite(tokens)]
@@ -103,23 +95,6 @@ class TrainingSentences:
             features,
         )
 
-    def origins(self, features: FeatureTable) -> Origins:
-        """For the grounded method, in the order of `examples`."""
-        captions = [caption for caption, _ in self._usable(features)]
-        unseen = [each for each in self._corpus.extra_factual if each.photo_id in self._scenes]
-        scenes = estimate_scenes(unseen, self._corpus.train.captions, features, self._encoder)
-        rows = {photo: row for row, photo in enumerate(scenes)}
-        return Origins(
-            np.array([zlib.crc32(repr(each.photo_id).encode()) % FOLDS for each in captions]),
-            np.array(
-                [
-                    rows.get(str(each.photo_id), NO_PHOTO) if each.style == FACTUAL else NO_PHOTO
-                    for each in captions
-                ]
-            ),
-            np.reshape(list(scenes.values()), (len(scenes), features.feature_size)),
-        )
-
     def digest(self, photos: Container[str]) -> str:
         """Changes with any sentence, pairing or word that training would see."""
         rows = [(each.style, each.photo_id, ids) for each, ids in self._usable(photos)]
@@ -132,7 +107,7 @@ class TrainingSentences:
         return self._is_paired(caption) and caption.photo_id not in photos
 
     def _is_paired(self, caption: Sentence) -> bool:
-        return caption.style in self._paired_styles and caption.photo_id not in self._scenes
+        return caption.style in self._paired_styles
 
 
 def _vocabulary(tokenized: list[tuple[Sentence, list[str]]], config: TrainConfig) -> Vocabulary:

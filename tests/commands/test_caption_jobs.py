@@ -11,7 +11,6 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from mscap_tf import families
 from tests.toy import write_photo
 
 PLAIN = ("--style=factual", "--format=jsonl")
@@ -146,19 +145,6 @@ def test_a_resumed_job_keeps_a_deleted_photo_and_follows_a_changed_context(capti
     assert toy.calls == [[2], [3]]
     written = texts(Path("out.jsonl").read_text())
     assert list(written.values()) == ["Level 1.", "Level 2. Otto", "Level 3."]
-
-
-def test_the_first_journals_resume_with_the_model_that_was_the_default(command, toy, monkeypatch):
-    released = Path(__file__).parents[1] / "release/stored/.stopped.jsonl.progress"
-    monkeypatch.setitem(families.BUILT_IN, "grounded", Path("words").resolve())
-    monkeypatch.setattr(families, "DEFAULT_MODEL", "smolvlm")
-    journal = released.read_text().replace("FOLDER/run", str(Path("words").resolve()))
-    Path(".out.jsonl.progress").write_text(journal)
-    photos = [write_photo(Path(f"{level}.png"), level) for level in range(3)]
-    assert "voice was []" in command("caption", *photos, "--output=out.jsonl", "--voice=x").err
-    assert command("caption", *photos, "--output=out.jsonl").status == 0
-    assert toy.calls == [[2]]
-    assert texts(Path("out.jsonl").read_text())["1.png"] == "Green green."
 
 
 @pytest.mark.parametrize(

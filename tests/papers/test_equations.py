@@ -3,9 +3,18 @@ import pytest
 import tensorflow as tf
 
 from mscap_tf.layers.noise import Noise
-from mscap_tf.papers.config import ARCHITECTURES
+from mscap_tf.papers.config import METHODS
 from mscap_tf.papers.decoding.tokens import START
 from tests import oracles, tiny
+
+
+def stepped_logits(model, batch):
+    state = model.start(tf.constant(batch.features), tf.constant(batch.styles))
+    steps = []
+    for previous in [np.full(len(batch.words), START, np.int32), *batch.words.T[:-1]]:
+        logits, state = model.step(tf.constant(previous), state)
+        steps.append(logits)
+    return np.array(steps)[batch.words.T != 0]
 
 
 def logits_of(model, batch, noise=None):
@@ -54,21 +63,14 @@ def test_stylenet_starts_text_from_noise_and_captions_from_their_photo():
 
 @pytest.mark.parametrize(
     ("architecture", "styled_start"),
-    [*((each, True) for each in ARCHITECTURES), ("stylenet", False)],
+    [*((each, True) for each in dict.fromkeys(METHODS.values())), ("stylenet", False)],
 )
 def test_decoding_steps_give_the_teacher_forced_logits(architecture, styled_start):
     model, batch = (
         tiny.model(architecture, styled_start=styled_start),
         tiny.examples(paired_styles=(0, 1, 2)).batch(np.arange(9)),
     )
-    state = model.start(tf.constant(batch.features), tf.constant(batch.styles))
-    steps = []
-    for previous in [np.full(9, START, np.int32), *batch.words.T[:-1]]:
-        logits, state = model.step(tf.constant(previous), state)
-        steps.append(logits)
-    np.testing.assert_allclose(
-        np.array(steps)[batch.words.T != 0], logits_of(model, batch), atol=1e-5
-    )
+    np.testing.assert_allclose(stepped_logits(model, batch), logits_of(model, batch), atol=1e-5)
 
 
 def test_the_grounded_decoder_equals_numpy_with_and_without_a_photo():
@@ -76,4 +78,4 @@ def test_the_grounded_decoder_equals_numpy_with_and_without_a_photo():
     weights = oracles.weights_of(model.decoders[0])
     rows = zip(batch.features, batch.styles, tiny.sentences(batch), strict=True)
     expected = [oracles.grounded_logits(weights, *row) for row in rows]
-    np.testing.assert_allclose(logits_of(model, batch), tiny.time_major(expected), atol=1e-4)
+    np.testing.assert_allclose(stepped_logits(model, batch), tiny.time_major(expected), atol=1e-4)

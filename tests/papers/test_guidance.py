@@ -4,13 +4,13 @@ import tensorflow as tf
 from scipy.special import log_softmax
 
 from mscap_tf.model import Controls
-from mscap_tf.papers.config import DecodingConfig
 from mscap_tf.papers.decoding.tokens import END, START
 from mscap_tf.papers.guidance import guided
+from mscap_tf.papers.manifest import Guidance
 from mscap_tf.papers.model import LSTMModel
 from tests import oracles, tiny
 
-CONFIG = DecodingConfig(
+CONFIG = Guidance(
     style_guidance=1.5,
     style_goal=2,
     plain_ending_cost=0.7,

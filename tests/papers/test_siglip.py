@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import huggingface_hub
 import keras_hub
@@ -14,14 +15,11 @@ from safetensors.numpy import load_file, save_file
 from sklearn.metrics.pairwise import cosine_similarity
 
 from mscap_tf import InputError
-from mscap_tf.data.records import Sentence
 from mscap_tf.evaluation.embeddings import Embedder
 from mscap_tf.media.frames import encode_media
 from mscap_tf.papers.encoders.checkpoints import PRETRAINED, REVISIONS
 from mscap_tf.papers.encoders.encoder import load_encoder
-from mscap_tf.papers.features.extraction import cached_text_features
-from mscap_tf.papers.grounded.other_scenes import estimate_scenes
-from tests import tiny
+from mscap_tf.siglip.towers import TextTower
 
 WIDTH, HEADS, POSITIONS, PIECES = 8, 2, 9, 24
 SIZES = {"hidden_dim": WIDTH, "num_layers": 2, "num_heads": HEADS, "intermediate_dim": 12}
@@ -94,7 +92,7 @@ def test_the_text_tower_equals_keras_hubs_on_plain_padded_text(checkpoint):
     folder, _, oracle = checkpoint
     pieces = sentencepiece.SentencePieceProcessor(f"{folder}/spiece.model").encode(TEXTS)
     ids = [(each[: POSITIONS - 1] + [1] * POSITIONS)[:POSITIONS] for each in pieces]
-    found = cached_text_features(folder, [f"{text.title()}." for text in TEXTS])
+    found = TextTower(Path(folder))([f"{text.title()}." for text in TEXTS])
     np.testing.assert_allclose(found, oracle({"token_ids": np.array(ids)}), atol=1e-4)
 
 
@@ -105,14 +103,14 @@ def test_evaluation_embeds_as_the_encoder_does(checkpoint, tmp_path):
     [expected] = encode_media(load_encoder(folder), [photo])
     np.testing.assert_allclose(embedder.photos([photo])[photo], expected, atol=1e-4)
     texts = list(embedder.texts(TEXTS * 2).values())
-    np.testing.assert_allclose(texts, cached_text_features(folder, TEXTS), atol=1e-4)
+    np.testing.assert_allclose(texts, TextTower(Path(folder))(TEXTS), atol=1e-4)
 
 
 @pytest.mark.parametrize(
     ("tensor", "use"),
     [
         ("vision_model.head.probe", load_encoder),
-        ("text_model.head.bias", lambda folder: cached_text_features(folder, TEXTS)),
+        ("text_model.head.bias", lambda folder: Embedder(folder, [], []).texts(TEXTS)),
     ],
 )
 def test_a_checkpoint_that_lacks_a_tensor_is_named(checkpoint, tmp_path, tensor, use):
@@ -122,15 +120,6 @@ def test_a_checkpoint_that_lacks_a_tensor_is_named(checkpoint, tmp_path, tensor,
     save_file(tensors, folder / "model.safetensors")
     with pytest.raises(InputError, match="damaged: is damaged"):
         use(str(folder))
-
-
-def test_a_scene_is_estimated_as_the_photos_with_its_captions_are(checkpoint):
-    embedded = cached_text_features(checkpoint[0], TEXTS)
-    photos = 5 + 3 * embedded / np.linalg.norm(embedded, axis=1, keepdims=True)
-    paired = [Sentence(text, photo_id=str(row)) for row, text in enumerate(TEXTS[:3])]
-    unseen = [Sentence(text, photo_id="new") for text in ("the sun", "sets")]
-    scenes = estimate_scenes(unseen, paired, tiny.feature_table(photos[:3]), checkpoint[0])
-    np.testing.assert_allclose(scenes["new"], photos[3], atol=1e-3)
 
 
 def test_the_real_encoder_gives_pytorchs_features(real_data):

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from mscap_tf import Captioner, export
-from mscap_tf.families import BUILT_IN, find_model
-from mscap_tf.model import Controls
+from mscap_tf.families import BUILT_IN
 from mscap_tf.vlm.base import Base
 from mscap_tf.vlm.rules import Rules, is_new, repeats
 from mscap_tf.vlm.served import rules, text
@@ -164,17 +163,6 @@ def test_a_bad_row_gets_a_message_and_spares_the_rest(serve, photos):
         " "
     )
     assert list(map(bool, result["caption"])) == [False] * 4 + [True]
-
-
-def test_the_default_export_still_takes_features(model):
-    features, grounded = np.random.default_rng(0).normal(size=(2, 768)), find_model("grounded")
-    expected = grounded.load(need_photos=False).generate(
-        np.float32(features), Controls(("factual",))
-    )
-    served = model.signatures["from_features"](
-        features=tf.constant(features, tf.float32), style=tf.constant(["factual"])
-    )
-    assert [[each.decode()] for each in served["caption"].numpy()] == texts(expected)
 
 
 def test_a_session_runs_it_as_tf_serving_would(exported, serve, photos):

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "experiments" / "results"
-SHIPPED, ADDED = RESULTS / "grounded", RESULTS / "added_styles"
 CLIPS, GATE = RESULTS / "clips", RESULTS / "gate"
 STYLES = ("factual", "romantic", "humorous", "positive", "negative")
 

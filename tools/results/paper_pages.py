@@ -160,10 +160,10 @@ def _one_photo_by_method(texts: Mapping[str, Texts]) -> str:
 def _clips() -> str:
     if not CLIPS.exists():
         return ""
-    models = [caption_texts(CLIPS / name) for name in ("stylenet", "grounded")]
-    clips = sorted({clip for clip, _ in models[0]})
-    rows = [[f"`{clip}`", *(captions_cell(own, clip, STYLES) for own in models)] for clip in clips]
-    return table([["clip", "StyleNet", "`grounded`"], *rows])
+    texts = caption_texts(CLIPS / "stylenet")
+    clips = sorted({clip for clip, _ in texts})
+    rows = [[f"`{clip}`", captions_cell(texts, clip, STYLES)] for clip in clips]
+    return table([["clip", "StyleNet"], *rows])
 
 
 def _plot(results: Results) -> None:

@@ -9,18 +9,19 @@ import numpy as np
 from PIL import Image
 
 from mscap_tf import Captioner
-from mscap_tf.families import BUILT_IN
 from mscap_tf.papers.manifest import read_manifest
+
+MSCAP = Path(__file__).parents[2] / "models" / "mscap"
 
 Row = dict[str, str | float | None]
 
 
 def one_photo(photo: Path, rounds: int) -> Iterator[Row]:
-    """Five styles from `grounded`. The baseline is its encoder alone, on a tensor in memory."""
-    captioner = Captioner.load("grounded")
+    """Five styles from MSCap. The baseline is its encoder alone, on a tensor in memory."""
+    captioner = Captioner.load(MSCAP)
     from mscap_tf.papers.encoders.encoder import load_encoder  # TensorFlow is set up by now.
 
-    encoder = load_encoder(read_manifest(BUILT_IN["grounded"]).encoder)
+    encoder = load_encoder(read_manifest(MSCAP).encoder)
     pixels = np.full((1, encoder.image_size, encoder.image_size, 3), 128, np.float32)
     turns = [
         (seconds(lambda: captioner.caption(photo)), seconds(lambda: encoder(pixels).numpy()))

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from mscap_tf.errors import InputError
@@ -64,25 +64,16 @@ def encoder_fingerprint(name: str) -> str:
     return digest.hexdigest()[:32]
 
 
-def text_tower_folder(name: str) -> Path | None:
-    """Returns the checkpoint of an encoder that also embeds text, or None for any other."""
-    folder = locate(name)
-    if not (folder and is_siglip(folder)):
-        return None
-    folder = locate(name, (*CHECKPOINT_FILES, siglip.TOKENIZER_FILE)) or folder
-    if not (folder / siglip.TOKENIZER_FILE).is_file():
-        raise InputError(f"{folder}: cannot embed text: it has no {siglip.TOKENIZER_FILE}")
-    return folder
-
-
-def locate(name: str, files: Sequence[str] = CHECKPOINT_FILES) -> Path | None:
+def locate(name: str) -> Path | None:
     """Returns the encoder's folder, after any download, or None for `PIXELS`."""
     check_encoder_name(name)
     address = PRETRAINED.get(name, name)
     if not address.startswith(HUB_PREFIX):
         return None if name == PIXELS else Path(name).expanduser()
     repository = address.removeprefix(HUB_PREFIX)
-    return hub.download(repository, REVISIONS.get(repository), files, "give that as the encoder")
+    return hub.download(
+        repository, REVISIONS.get(repository), CHECKPOINT_FILES, "give that as the encoder"
+    )
 
 
 def is_siglip(folder: Path) -> bool:

@@ -1,4 +1,4 @@
-"""The features of photos and texts: from features files, or else encoded once and cached."""
+"""The features of photos: from features files, or else encoded once and cached."""
 
 import contextlib
 import hashlib
@@ -6,20 +6,15 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from mscap_tf.errors import InputError
 from mscap_tf.media.frames import encode_media
 from mscap_tf.papers.encoders.checkpoints import (
     encoder_fingerprint,
-    reading_checkpoint,
-    text_tower_folder,
 )
 from mscap_tf.papers.encoders.encoder import load_encoder
 from mscap_tf.papers.features.files import read_features_files
 from mscap_tf.papers.features.store import FORMAT_VERSION, FeatureStore
 from mscap_tf.papers.features.table import FeatureTable
-from mscap_tf.siglip.towers import TextTower
 from mscap_tf.support.files import cache_dir
 from mscap_tf.support.progress import progress_bar
 
@@ -27,7 +22,6 @@ _log = logging.getLogger(__name__)
 
 _NAMED_AT_MOST = 20
 _PHOTOS_PER_WRITE = 64
-_TEXTS_PER_BATCH = 16
 
 
 def photo_features(
@@ -60,23 +54,6 @@ def cached_features(
     """Returns the features of photos or clips by id, and an error for each that is left out."""
     with _store(encoder_fingerprint(encoder_name)) as store:
         return _fill(store, encoder_name, photos)
-
-
-def cached_text_features(encoder_name: str, texts: Sequence[str]) -> np.ndarray | None:
-    """Returns [N, F] from the encoder's text tower, or None if it has none."""
-    if not (folder := text_tower_folder(encoder_name)):
-        return None
-    keys = {text: hashlib.sha256(text.encode("utf-8", "replace")).digest() for text in texts}
-    with _store(f"{encoder_fingerprint(encoder_name)}-text") as store:
-        if missing := [text for text, key in keys.items() if key not in store]:
-            with reading_checkpoint(folder):
-                tower = TextTower(folder)
-            with progress_bar("Encoding text", len(missing), unit="scene") as bar:
-                for start in range(0, len(missing), _TEXTS_PER_BATCH):
-                    batch = missing[start : start + _TEXTS_PER_BATCH]
-                    store.add(dict(zip((keys[text] for text in batch), tower(batch), strict=True)))
-                    bar.update(len(batch))
-        return store.table(keys).of(texts)
 
 
 @contextlib.contextmanager

@@ -3,7 +3,6 @@
 import os
 import weakref
 from collections.abc import Sequence
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -36,10 +35,6 @@ class FeatureTable:
         self._offsets = np.asarray(positions, np.int64) * feature_size * ROW_TYPE.itemsize
         self._descriptor = file.fileno()
         weakref.finalize(self, file.close)
-
-    @classmethod
-    def empty(cls, feature_size: int) -> "FeatureTable":
-        return cls([], feature_size, Path(os.devnull).open("rb"), [], "")
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -1,1 +1,0 @@
-"""The built-in `grounded` model, which reads the photo at every word."""
