@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from mscap_tf import Captioner, InputError, model_folder
+from mscap_tf import Captioner, InputError
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.data.corpus import load_corpus
 from mscap_tf.papers.config import ARCHITECTURES, METHODS, TrainConfig
 from mscap_tf.papers.train import train
+from mscap_tf.support import model_folder
 from mscap_tf.training.checkpoints import Checkpoints
 from mscap_tf.training.weights import named_variables
 from tests import tiny
