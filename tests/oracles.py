@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mscap_tf.papers.decoding.tokens import START
-from mscap_tf.training.weights import named_variables
+from mscap_tf.papers.vocabulary import START
+from mscap_tf.training.checkpoints import named_variables
 
 
 def weights_of(layer):

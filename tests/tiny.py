@@ -5,15 +5,20 @@ import tempfile
 import numpy as np
 import tensorflow as tf
 
-from mscap_tf.papers.config import METHODS, DecodingConfig, MethodConfig, ModelConfig, TrainConfig
-from mscap_tf.papers.decoding.tokens import PAD
-from mscap_tf.papers.examples import NO_PHOTO, Examples
-from mscap_tf.papers.features.table import FeatureTable
+from mscap_tf.papers.batches import NO_PHOTO, Examples
+from mscap_tf.papers.config import (
+    METHODS,
+    DecodingConfig,
+    JointConfig,
+    MethodConfig,
+    ModelConfig,
+    TrainConfig,
+)
+from mscap_tf.papers.feature_files import FeatureTable
 from mscap_tf.papers.manifest import Manifest
 from mscap_tf.papers.model import build_network
-from mscap_tf.papers.mscap.config import JointConfig
 from mscap_tf.papers.train import build_phases
-from mscap_tf.papers.vocabulary import Vocabulary
+from mscap_tf.papers.vocabulary import PAD, Vocabulary
 
 VOCABULARY = Vocabulary("dog cat runs sits red blue a with love ugly".split())
 STYLE_NAMES = ("factual", "happy", "sad")

@@ -28,7 +28,7 @@ from mscap_tf.data.formats.registry import read_entries
 from mscap_tf.data.style_text import read_style_text
 from mscap_tf.errors import InputError
 from mscap_tf.media.frames import read_frames
-from mscap_tf.papers.features.files import read_features_files
+from mscap_tf.papers.feature_files import read_features_files
 from mscap_tf.papers.manifest import read_manifest
 from mscap_tf.support.arrays import read_arrays
 from mscap_tf.support.model_folder import MANIFEST_FILE

@@ -1,1 +1,1 @@
-"""The word-level models: what they share, then a folder for each method."""
+"""The word-level models: MSCap, StyleNet and the papers' baselines, and what they share."""

@@ -11,9 +11,8 @@ import tensorflow as tf
 
 from mscap_tf.data import politeness
 from mscap_tf.layers.routing import batch_size_of
-from mscap_tf.papers.decoding.step import IMPOSSIBLE, Step
-from mscap_tf.papers.decoding.tokens import END, PAD, START, UNKNOWN
-from mscap_tf.papers.vocabulary import Vocabulary
+from mscap_tf.papers.search import IMPOSSIBLE, Step
+from mscap_tf.papers.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
 FUNCTION_WORDS = frozenset(
     "a an the and or but with of in at to for from into onto as by while his their its my "

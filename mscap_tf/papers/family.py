@@ -16,7 +16,7 @@ def load(folder: Path, need_photos: bool = True, runtime: str = "") -> Model:
         raise InputError(f"{folder}: a word-level model runs only in Keras: leave out --runtime")
     manifest = read_manifest(folder)
     load_tensorflow()
-    from mscap_tf.papers.encoders.encoder import load_encoder
+    from mscap_tf.papers.encoders import load_encoder
     from mscap_tf.papers.model import load_model
 
     model = load_model(folder)

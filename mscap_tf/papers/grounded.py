@@ -13,9 +13,9 @@ from mscap_tf.layers.linear import Layer, Linear, matmul
 from mscap_tf.layers.lstm import LSTM, LSTMState
 from mscap_tf.layers.routing import by_style, once_each
 from mscap_tf.papers.config import ModelConfig
-from mscap_tf.papers.decoding.tokens import UNKNOWN
 from mscap_tf.papers.manifest import Manifest
 from mscap_tf.papers.network import DecodingNetwork, embedding_table
+from mscap_tf.papers.vocabulary import UNKNOWN
 
 _NOT_IN_VOCABULARY = -1e9
 

@@ -9,13 +9,12 @@ import tensorflow as tf
 
 from mscap_tf.data.records import FACTUAL_NUMBER
 from mscap_tf.layers.noise import Noise
+from mscap_tf.papers.batches import Batch, Examples, Stream, dataset
 from mscap_tf.papers.config import MethodConfig
-from mscap_tf.papers.examples import Batch, Examples
 from mscap_tf.papers.network import CaptionNetwork, TeacherForcing
-from mscap_tf.papers.streams import Stream, dataset
+from mscap_tf.training.checkpoints import named_variables
+from mscap_tf.training.loop import Metrics, Task
 from mscap_tf.training.optimizer import Adam
-from mscap_tf.training.task import Metrics, Task
-from mscap_tf.training.weights import named_variables
 
 
 def per_word(total: tf.Tensor, batch: Batch, stream: Stream) -> tf.Tensor:

@@ -14,19 +14,19 @@ import tensorflow as tf
 from mscap_tf.data.tokenizer import tokenize
 from mscap_tf.errors import InputError
 from mscap_tf.model import Caption, Controls, FeatureGraph, ServingGraph
-from mscap_tf.papers.baselines.networks import NIC, NICPerStyle
+from mscap_tf.papers.baselines import NIC, NICPerStyle
 from mscap_tf.papers.config import DecodingConfig
-from mscap_tf.papers.encoders.encoder import Encoder, resize_photo
-from mscap_tf.papers.features.extraction import photo_features
-from mscap_tf.papers.generation import DecodingGraph
+from mscap_tf.papers.decoding import DecodingGraph
+from mscap_tf.papers.encoders import Encoder, resize_photo
+from mscap_tf.papers.feature_cache import photo_features
 from mscap_tf.papers.grounded import Grounded
 from mscap_tf.papers.manifest import Manifest, read_manifest, write_manifest
 from mscap_tf.papers.mscap.generator import Generator
 from mscap_tf.papers.network import DecodingNetwork
-from mscap_tf.papers.stylenet.network import StyleNet
+from mscap_tf.papers.stylenet import StyleNet
 from mscap_tf.papers.vocabulary import Vocabulary, pieces
 from mscap_tf.support.arrays import read_arrays, write_arrays
-from mscap_tf.training.weights import assign, named_variables, values_of
+from mscap_tf.training.checkpoints import assign, named_variables, values_of
 
 WEIGHTS_FILE = "weights.npz"
 

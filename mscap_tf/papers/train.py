@@ -1,34 +1,36 @@
-"""Training a word-level model, from a corpus to a model folder."""
+"""Training a word-level model, from a corpus to a model folder, and its validation."""
 
 import contextlib
 import dataclasses
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 
-from mscap_tf.data.records import FACTUAL_NUMBER, Corpus
+from mscap_tf.data.records import FACTUAL_NUMBER, Corpus, Sentence
 from mscap_tf.errors import InputError
-from mscap_tf.papers.baselines.phases import fine_tuned_phases, multitask_phases, nic_phases
+from mscap_tf.evaluation.validation import SPLIT, ValidationScorer, selection_score
+from mscap_tf.media.thumbnails import thumbnail
+from mscap_tf.papers.baselines import fine_tuned_phases, multitask_phases, nic_phases
+from mscap_tf.papers.batches import NO_PHOTO, Examples
 from mscap_tf.papers.config import METHODS, TrainConfig
-from mscap_tf.papers.decoding.tokens import PAD
-from mscap_tf.papers.examples import NO_PHOTO, Examples
-from mscap_tf.papers.features.extraction import photo_features
+from mscap_tf.papers.feature_cache import photo_features
+from mscap_tf.papers.feature_files import FeatureTable
 from mscap_tf.papers.manifest import Manifest, read_manifest
 from mscap_tf.papers.model import LSTMModel, build_network, load_weights
+from mscap_tf.papers.mscap.generator import Generator
 from mscap_tf.papers.mscap.phases import mscap_phases
 from mscap_tf.papers.network import CaptionNetwork
-from mscap_tf.papers.stylenet.phases import stylenet_phases
+from mscap_tf.papers.stylenet import stylenet_phases
 from mscap_tf.papers.training_text import TrainingSentences
-from mscap_tf.papers.validation import Validation
+from mscap_tf.papers.vocabulary import PAD
 from mscap_tf.training import run_folder
-from mscap_tf.training.distribution import Cluster, join_cluster
-from mscap_tf.training.loop import Trainer
-from mscap_tf.training.task import Phase
-from mscap_tf.training.weights import named_variables
+from mscap_tf.training.board import Board
+from mscap_tf.training.checkpoints import named_variables
+from mscap_tf.training.loop import Cluster, Phase, Trainer, join_cluster, prefixed
 
 _log = logging.getLogger(__name__)
 
@@ -46,6 +48,10 @@ _PHASES: Mapping[str, Callable[..., list[Phase]]] = {
     "finetuned": fine_tuned_phases,
     "multitask": multitask_phases,
 }
+
+SAMPLES = 4
+_GATE_PHOTOS = 32
+_LOGGED = {"content": 0, "style": 0, "ending": 0, "tic": 0, "gate": 2}  # with their decimals
 
 
 def summarize(config: TrainConfig, corpus: Corpus) -> str:
@@ -189,3 +195,57 @@ def _data_flags(config: TrainConfig) -> dict[str, Any]:
         "style_text": [f"{style}={absolute(file)}" for style, file in data.style_files()],
         "features": [absolute(file) for file in config.photos.features],
     }
+
+
+class Validation:
+    """Call it with a phase, a step and the board, for that phase's `selection_score`."""
+
+    def __init__(
+        self, corpus: Corpus, model: LSTMModel, features: FeatureTable, count: int
+    ) -> None:
+        paths = corpus.held_out[SPLIT].photos
+        self._photos = [photo for photo in paths if photo in features][:count]
+        if not self._photos:
+            raise InputError("none of the validation photos can be used")
+        self._features = features.of(self._photos)
+        self._thumbnails = [thumbnail(paths[photo]) for photo in self._photos[:SAMPLES]]
+        self._model = model
+        self._scorer = ValidationScorer(corpus)
+
+    def __call__(self, phase: Phase, step: int, board: Board) -> float:
+        model, features = self._model, self._features
+        texts, gates = {}, {}
+        for number in phase.styles:
+            style, numbers = model.styles[number], np.full(len(features), number)
+            words = model.search(features, numbers)[:, 0]
+            texts[style] = model.texts(words)
+            if isinstance(model.network, Generator):
+                few = [rows[:_GATE_PHOTOS] for rows in (features, numbers, words)]
+                gates[f"gate/{style}"] = float(model.network.gates(*few).mean())
+        scores = self._scorer.score(
+            [
+                Sentence(text, style, photo)
+                for style, own in texts.items()
+                for photo, text in zip(self._photos, own, strict=True)
+            ]
+        )
+        result = selection_score(scores, list(texts), phase.wants_style)
+        board.scalars(step, prefixed("validation", {**scores, "selection_score": result}) | gates)
+        for index, photo in enumerate(self._thumbnails):
+            board.sample(step, index, photo, {style: own[index] for style, own in texts.items()})
+        _log.info(
+            "Step %d: selection score %.1f\n%s", step, result, _describe(scores | gates, texts)
+        )
+        return result
+
+
+def _describe(scores: Mapping[str, float], texts: Mapping[str, Sequence[str]]) -> str:
+    lines = []
+    for style, own in texts.items():
+        figures = ", ".join(
+            f"{name} {scores[f'{name}/{style}']:.{decimals}f}"
+            for name, decimals in _LOGGED.items()
+            if f"{name}/{style}" in scores
+        )
+        lines.append(f"  {style} ({figures}): {own[0]}")
+    return "\n".join(lines)

@@ -11,12 +11,11 @@ from mscap_tf.data.records import FACTUAL, Corpus, Sentence
 from mscap_tf.data.tokenizer import tokenize
 from mscap_tf.errors import InputError
 from mscap_tf.evaluation.tables import Table
+from mscap_tf.papers.batches import NO_PHOTO, Examples
 from mscap_tf.papers.config import TrainConfig
-from mscap_tf.papers.decoding.tokens import UNKNOWN
-from mscap_tf.papers.examples import NO_PHOTO, Examples
-from mscap_tf.papers.features.table import FeatureTable
+from mscap_tf.papers.feature_files import FeatureTable
 from mscap_tf.papers.manifest import read_manifest
-from mscap_tf.papers.vocabulary import Vocabulary
+from mscap_tf.papers.vocabulary import UNKNOWN, Vocabulary
 
 _COLUMNS = (
     "style",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Self
 
-from mscap_tf.papers.decoding.tokens import UNKNOWN
+PAD, START, END, UNKNOWN = range(4)
 
 STOPS = ".!?"
 _ATTACHED = frozenset([*",.;:!?%", "n't", "'s", "'re", "'ve", "'ll", "'d", "'m"])

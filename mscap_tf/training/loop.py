@@ -1,14 +1,23 @@
-"""The one training loop: steps, validation, the best model, checkpoints and TensorBoard."""
+"""The one training loop: steps, validation, the best model, checkpoints and TensorBoard.
 
+A method hands it phases, made of turns at tasks. It runs them in one process or many.
+"""
+
+import contextlib
+import json
 import logging
 import math
+import os
+import signal
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from types import FrameType
+from typing import Any, Protocol
 
 import numpy as np
 import tensorflow as tf
@@ -18,12 +27,105 @@ from mscap_tf.layers.noise import Noise
 from mscap_tf.support.progress import progress_bar
 from mscap_tf.training.board import Board
 from mscap_tf.training.checkpoints import Checkpoints
-from mscap_tf.training.config import RunConfig
-from mscap_tf.training.distribution import Cluster
-from mscap_tf.training.interrupts import deferred_signals
-from mscap_tf.training.task import Metrics, Phase, Task, prefixed
+from mscap_tf.training.run_folder import RunConfig
 
 _log = logging.getLogger(__name__)
+
+Metrics = dict[str, tf.Tensor]
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Task(Protocol):
+    """One kind of training step.
+
+    Attributes:
+        name: Heads its curves in TensorBoard and its variables in a checkpoint.
+        batch_size: The sentences in one step, over all replicas.
+        state: The variables that it changes, beyond the captioning model's, by name.
+    """
+
+    name: str
+    batch_size: int
+    state: Mapping[str, Any]
+
+    def dataset(self, numbers: range, context: tf.distribute.InputContext) -> tf.data.Dataset:
+        """Returns a batch for each of these step numbers and each of this worker's replicas.
+
+        A batch must depend on its number alone, so that a run resumes without a saved iterator.
+        """
+
+    def step(self, batches: Any, noise: Noise, progress: tf.Tensor) -> Metrics:
+        """Trains on one replica's batches. `progress` runs from 0 to 1 over all its turns."""
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A stretch of training, after which the model is set back to its best on validation.
+
+    Attributes:
+        name: For the progress bar.
+        turns: Each task with its number of steps, in order. A task may come again.
+        styles: The styles whose validation scores decide what is best. With none, as when the
+            captioning model is frozen, nothing is validated.
+        wants_style: Whether being styled counts towards the best, or only being true to the photo.
+        keep_as: A subfolder in which this phase's best model also stays.
+        begin: Runs before the first step.
+    """
+
+    name: str
+    turns: Sequence[tuple[Task, int]]
+    styles: Sequence[int] = ()
+    wants_style: bool = False
+    keep_as: str | None = None
+    begin: Callable[[], None] = field(default=lambda: None)
+
+    @property
+    def steps(self) -> int:
+        return sum(steps for _, steps in self.turns)
+
+
+def prefixed(prefix: str, named: Mapping[str, Any]) -> dict[str, Any]:
+    return {f"{prefix}/{name}": value for name, value in named.items()}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """The processes of one run, as this one sees them.
+
+    Attributes:
+        strategy: Variables are made in its scope, and steps run through it.
+        is_chief: Whether this process writes the model folder, which all must be able to read.
+    """
+
+    strategy: tf.distribute.Strategy
+    is_chief: bool = True
+
+    def agree(self, value: float) -> float:
+        """Returns the mean over workers, so that all of them take the same decision."""
+        if self.strategy.num_replicas_in_sync == 1:
+            return value
+        values = self.strategy.run(tf.identity, (tf.constant(value, tf.float64),))
+        return float(self.strategy.reduce("mean", values, axis=None))
+
+
+def join_cluster(distribute: str) -> Cluster:
+    """Call it before any other TensorFlow work."""
+    if distribute == "off":
+        return Cluster(tf.distribute.get_strategy())
+    if distribute == "mirrored":
+        return Cluster(tf.distribute.MirroredStrategy())
+    try:
+        config = json.loads(os.environ["TF_CONFIG"])
+        kind, index = config["task"]["type"], config["task"]["index"]
+        config["cluster"][kind][index]
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            "distribute is multi_worker, but TF_CONFIG does not name a cluster and this task in it"
+        ) from error
+    is_chief = index == 0 and kind == ("chief" if "chief" in config["cluster"] else "worker")
+    return Cluster(tf.distribute.MultiWorkerMirroredStrategy(), is_chief)
+
 
 Validate = Callable[[Phase, int, Board], float]
 """Scores the model as it is at a step; higher is better."""
@@ -212,3 +314,31 @@ def _dataset(task: Task, numbers: range, context: tf.distribute.InputContext) ->
     # Closing an iterator waits for the tuner's thread, which sleeps for up to a minute at a time.
     options.autotune.enabled = False
     return task.dataset(numbers, context).with_options(options)
+
+
+@contextlib.contextmanager
+def deferred_signals() -> Iterator[list[int]]:
+    """Turns Ctrl-C and SIGTERM into a request to stop after the current step.
+
+    Yields a list that gains the first signal's number. A second signal acts as usual.
+    """
+    received: list[int] = []
+    if threading.current_thread() is not threading.main_thread():
+        yield received
+        return
+    previous = {number: signal.getsignal(number) for number in _SIGNALS}
+
+    def restore() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+    def note(number: int, _: FrameType | None) -> None:
+        received.append(number)
+        restore()
+
+    for number in _SIGNALS:
+        signal.signal(number, note)
+    try:
+        yield received
+    finally:
+        restore()

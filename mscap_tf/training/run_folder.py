@@ -1,8 +1,13 @@
-"""Keeping a model folder to one run: one process at a time, and one set of flags and data."""
+"""A run's flags, and keeping its folder to one process at a time and one set of flags and data.
+
+Needs no TensorFlow.
+"""
 
 import contextlib
 import json
+import math
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +15,39 @@ import filelock
 
 from mscap_tf.data.json_files import read_record
 from mscap_tf.errors import InputError
+from mscap_tf.support.checks import check_choice, check_range
 from mscap_tf.support.files import PARTIAL_SUFFIX, write_text
 from mscap_tf.support.model_folder import MANIFEST_FILE
 
 FORMAT_VERSION = 1
 RUN_FILE = "run.json"
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """Where and how a run is carried out. A resumed run may change any of these.
+
+    Attributes:
+        model_dir: The folder for the model, its checkpoints and its TensorBoard logs. A run that
+            is already there is resumed.
+        checkpoint_seconds: The time between checkpoints.
+        distribute: off, mirrored (this machine's GPUs) or multi_worker (as TF_CONFIG describes).
+        precision: float32, or mixed_bfloat16 for matrix products in 16 bits.
+        eager: Runs each step as plain Python, for a debugger.
+        dry_run: Prints the summary of the data, and stops.
+    """
+
+    model_dir: str = "runs/model"
+    checkpoint_seconds: float = 120
+    distribute: str = "off"
+    precision: str = "float32"
+    eager: bool = False
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        check_range(self, 0, math.inf, "checkpoint_seconds")
+        check_choice(self, "distribute", ("off", "mirrored", "multi_worker"))
+        check_choice(self, "precision", ("float32", "mixed_bfloat16"))
 
 
 @contextlib.contextmanager

@@ -14,11 +14,9 @@ from mscap_tf.model import AddedStyle, Controls
 from mscap_tf.support.backend import fast_dtype
 from mscap_tf.support.files import cache_dir
 from mscap_tf.training import run_folder
-from mscap_tf.training.config import RunConfig
-from mscap_tf.training.distribution import join_cluster
-from mscap_tf.training.loop import Trainer
+from mscap_tf.training.loop import Phase, Trainer, join_cluster
 from mscap_tf.training.optimizer import Adam
-from mscap_tf.training.task import Phase
+from mscap_tf.training.run_folder import RunConfig
 from mscap_tf.vlm.adapter import GENERAL, Adapter, read_adapter
 from mscap_tf.vlm.back_translation import Pair, back_translate, with_other_subject
 from mscap_tf.vlm.base import Base

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from mscap_tf.support.checks import check_range
-from mscap_tf.training.config import RunConfig
+from mscap_tf.training.run_folder import RunConfig
 from mscap_tf.vlm.base import SMOLVLM
 
 

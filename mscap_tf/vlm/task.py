@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from mscap_tf.layers.noise import Noise
+from mscap_tf.training.loop import Metrics
 from mscap_tf.training.optimizer import Adam
-from mscap_tf.training.task import Metrics
 from mscap_tf.vlm.base import Base
 from mscap_tf.vlm.decoder import Decoder, Styling
 from mscap_tf.vlm.packing import Batch, Row, to_batch

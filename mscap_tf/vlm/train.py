@@ -15,10 +15,8 @@ from mscap_tf.errors import InputError
 from mscap_tf.model import Controls
 from mscap_tf.training import run_folder
 from mscap_tf.training.board import Board
-from mscap_tf.training.distribution import join_cluster
-from mscap_tf.training.loop import Trainer
+from mscap_tf.training.loop import Phase, Trainer, join_cluster, prefixed
 from mscap_tf.training.optimizer import Adam
-from mscap_tf.training.task import Phase, prefixed
 from mscap_tf.vlm.adapter import DESCRIBE, GENERAL, Adapter, read_adapter
 from mscap_tf.vlm.base import Base
 from mscap_tf.vlm.config import AdapterConfig, TrainConfig

@@ -11,7 +11,7 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from mscap_tf.families import find_model
 from mscap_tf.media.frames import encode_media
-from mscap_tf.papers.encoders.encoder import load_encoder
+from mscap_tf.papers.encoders import load_encoder
 from mscap_tf.serving.saved_model import export
 from mscap_tf.support.arrays import read_arrays
 

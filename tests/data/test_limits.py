@@ -18,7 +18,7 @@ import resource, sys
 from pathlib import Path
 from mscap_tf import InputError
 from mscap_tf.data.formats.registry import read_entries
-from mscap_tf.papers.features.files import read_features_files
+from mscap_tf.papers.feature_files import read_features_files
 from mscap_tf.media.photos import read_photo
 
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))

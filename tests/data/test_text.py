@@ -11,8 +11,7 @@ from mscap_tf.data.style_text import read_style_text
 from mscap_tf.data.text_files import read_lines
 from mscap_tf.data.tokenizer import tokenize
 from mscap_tf.errors import InputError
-from mscap_tf.papers.decoding.tokens import UNKNOWN
-from mscap_tf.papers.vocabulary import Vocabulary, pieces
+from mscap_tf.papers.vocabulary import UNKNOWN, Vocabulary, pieces
 
 SENTENCES = [
     "The rain came down on the city like it had a grudge against every last one of us.",

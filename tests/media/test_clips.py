@@ -6,7 +6,7 @@ import pytest
 from mscap_tf.errors import InputError
 from mscap_tf.media.clips import FRAMES
 from mscap_tf.media.frames import encode_media, read_frames
-from mscap_tf.papers.encoders.encoder import load_encoder
+from mscap_tf.papers.encoders import load_encoder
 from tests.clips import write_clip
 
 

@@ -8,7 +8,7 @@ from mscap_tf.errors import InputError
 from mscap_tf.media import photos
 from mscap_tf.media.folders import find_media
 from mscap_tf.media.frames import encode_media
-from mscap_tf.papers.encoders.encoder import load_encoder, resize_photo
+from mscap_tf.papers.encoders import load_encoder, resize_photo
 
 COLOURS = np.array([[[200, 30, 30], [30, 200, 30]], [[30, 30, 200], [255, 255, 255]]], np.uint8)
 UPRIGHT = COLOURS.repeat(32, axis=0).repeat(48, axis=1)

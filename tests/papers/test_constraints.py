@@ -8,9 +8,8 @@ import tensorflow as tf
 
 from mscap_tf.data.politeness import is_polite
 from mscap_tf.papers import constraints
-from mscap_tf.papers.decoding.step import IMPOSSIBLE
-from mscap_tf.papers.decoding.tokens import END, PAD, START
-from mscap_tf.papers.vocabulary import Vocabulary
+from mscap_tf.papers.search import IMPOSSIBLE
+from mscap_tf.papers.vocabulary import END, PAD, START, Vocabulary
 
 
 def charges(limit, words, length):

@@ -11,13 +11,11 @@ from scipy.special import log_softmax
 
 from mscap_tf.model import Controls
 from mscap_tf.papers.constraints import TokenRules
-from mscap_tf.papers.decoding.beam_search import beam_search
-from mscap_tf.papers.decoding.sampling import sample
-from mscap_tf.papers.decoding.tokens import END, PAD, START, UNKNOWN
-from mscap_tf.papers.guidance import unguided
+from mscap_tf.papers.decoding import unguided
 from mscap_tf.papers.model import LSTMModel
 from mscap_tf.papers.mscap.soft_text import soft_rollout
-from mscap_tf.papers.vocabulary import Vocabulary
+from mscap_tf.papers.search import beam_search, sample
+from mscap_tf.papers.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 from tests import oracles, tiny
 
 VOCABULARY = Vocabulary(["dog", "runs", "a"])

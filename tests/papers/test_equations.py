@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from mscap_tf.layers.noise import Noise
 from mscap_tf.papers.config import METHODS
-from mscap_tf.papers.decoding.tokens import START
+from mscap_tf.papers.vocabulary import START
 from tests import oracles, tiny
 
 

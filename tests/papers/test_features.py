@@ -8,11 +8,10 @@ from PIL import Image
 from mscap_tf.errors import InputError
 from mscap_tf.media import frames
 from mscap_tf.media.frames import encode_media
-from mscap_tf.papers.encoders import checkpoints
-from mscap_tf.papers.encoders.encoder import load_encoder
-from mscap_tf.papers.features.extraction import cached_features
-from mscap_tf.papers.features.files import read_features_files
-from mscap_tf.papers.features.store import FeatureStore
+from mscap_tf.papers import encoders
+from mscap_tf.papers.encoders import load_encoder
+from mscap_tf.papers.feature_cache import FeatureStore, cached_features
+from mscap_tf.papers.feature_files import read_features_files
 
 ROWS = np.arange(6, dtype=np.float32).reshape(3, 2)
 
@@ -46,7 +45,7 @@ def test_only_changed_content_or_a_changed_encoder_is_encoded_again(tmp_path, re
     reads.clear()
     assert cached_levels(grey_photos(tmp_path, {"a": 9, "renamed": 2})) == [9, 2]
     assert reads == ["a"]
-    monkeypatch.setattr(checkpoints, "PREPROCESSING_VERSION", -1)
+    monkeypatch.setattr(encoders, "PREPROCESSING_VERSION", -1)
     cached_levels({"b": tmp_path / "b"})
     assert reads == ["a", "b"]
 
@@ -56,7 +55,7 @@ def test_an_encoders_fingerprint_follows_its_weights(tmp_path):
     fingerprints = set()
     for weights in (b"one", b"two"):
         (tmp_path / "model.safetensors").write_bytes(weights)
-        fingerprints.add(checkpoints.encoder_fingerprint(str(tmp_path)))
+        fingerprints.add(encoders.encoder_fingerprint(str(tmp_path)))
     assert len(fingerprints) == 2
 
 

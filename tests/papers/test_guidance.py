@@ -4,10 +4,10 @@ import tensorflow as tf
 from scipy.special import log_softmax
 
 from mscap_tf.model import Controls
-from mscap_tf.papers.decoding.tokens import END, START
-from mscap_tf.papers.guidance import guided
+from mscap_tf.papers.decoding import guided
 from mscap_tf.papers.manifest import Guidance
 from mscap_tf.papers.model import LSTMModel
+from mscap_tf.papers.vocabulary import END, START
 from tests import oracles, tiny
 
 CONFIG = Guidance(

@@ -4,10 +4,14 @@ import tensorflow as tf
 
 from mscap_tf.layers.highway_cnn import HighwayCNN
 from mscap_tf.layers.noise import Noise
-from mscap_tf.papers.decoding.tokens import START, UNKNOWN
 from mscap_tf.papers.likelihood import likelihood_loss
-from mscap_tf.papers.mscap import wasserstein
+from mscap_tf.papers.mscap.joint import (
+    WEIGHT_BOUND,
+    gradient_penalty,
+    wasserstein_estimate,
+)
 from mscap_tf.papers.mscap.soft_text import SoftText, clip_gradient
+from mscap_tf.papers.vocabulary import START, UNKNOWN
 from tests import oracles, tiny
 
 LOSSES = ("adversarial", "classification", "translation")
@@ -112,14 +116,14 @@ def test_the_content_loss_is_the_factual_captions_likelihood_scaled_by_style():
 
 
 def test_the_critic_is_updated_five_times_on_fresh_batches_to_the_others_once(monkeypatch):
-    seen, estimate = [], wasserstein.wasserstein_estimate
+    seen, estimate = [], wasserstein_estimate
 
     def spy(critic, real, fake):
         seen.extend(text.words.numpy().tobytes() for text in (real, fake))
         assert len(real.words) == len(fake.words) == 6
         return estimate(critic, real, fake)
 
-    monkeypatch.setattr(wasserstein, "wasserstein_estimate", spy)
+    monkeypatch.setattr("mscap_tf.papers.mscap.joint.wasserstein_estimate", spy)
     task, state, _ = joint_task()
     step(task)
     updates = {
@@ -138,7 +142,7 @@ def test_the_warm_up_trains_the_other_three_and_never_the_shared_embeddings(cons
     trained = {f"{name}/head/kernel" for name in ("critic", "classifier", "translator")}
     assert trained <= changed(before, values(state))
     largest = max(np.abs(each).max() for each in oracles.under(values(state), "critic").values())
-    assert (largest <= np.float32(wasserstein.WEIGHT_BOUND)) == (constraint == "clip")
+    assert (largest <= np.float32(WEIGHT_BOUND)) == (constraint == "clip")
 
 
 def test_the_critic_learns_to_score_real_text_higher():
@@ -172,7 +176,7 @@ def test_the_gradient_penalty_of_a_linear_critic_is_known():
     def critic(words, present):
         return 3 * words[:, 0, 0] + 4 * words[:, 1, 2]
 
-    penalty = wasserstein.gradient_penalty(critic, some_text(5), some_text(2), Noise())
+    penalty = gradient_penalty(critic, some_text(5), some_text(2), Noise())
     assert float(penalty) == pytest.approx((5 - 1) ** 2)
 
 
@@ -180,7 +184,7 @@ def test_the_gradient_penalty_of_a_constant_critic_has_finite_gradients():
     critic = HighwayCNN(3, 1)
     critic.head.kernel.assign(tf.zeros_like(critic.head.kernel))
     with tf.GradientTape() as tape:
-        penalty = wasserstein.gradient_penalty(critic, some_text(5), some_text(2), Noise())
+        penalty = gradient_penalty(critic, some_text(5), some_text(2), Noise())
     weights = [weight.value for weight in critic.trainable_weights]
     gradients = tape.gradient(penalty, weights, unconnected_gradients="zero")
     assert float(penalty) == pytest.approx(1, abs=1e-4)

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 from mscap_tf.layers.noise import Noise
-from mscap_tf.papers.examples import NO_PHOTO, Examples
+from mscap_tf.papers.batches import NO_PHOTO, Examples
 from mscap_tf.training.optimizer import Adam
 from tests import oracles, tiny
 

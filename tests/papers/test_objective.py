@@ -14,13 +14,13 @@ from mscap_tf.data.corpus import load_corpus
 from mscap_tf.data.demo_text import TEMPLATES
 from mscap_tf.layers.noise import Noise
 from mscap_tf.model import Caption
+from mscap_tf.papers.batches import dataset
 from mscap_tf.papers.config import TrainConfig
-from mscap_tf.papers.features.extraction import photo_features
+from mscap_tf.papers.feature_cache import photo_features
 from mscap_tf.papers.model import load_model
-from mscap_tf.papers.streams import dataset
 from mscap_tf.papers.train import build_phases, train
 from mscap_tf.papers.training_text import TrainingSentences
-from mscap_tf.training.weights import named_variables
+from mscap_tf.training.checkpoints import named_variables
 
 # As with real data, styled text is scarce, so that many pretrained captions are plain.
 PRETRAINING = """--flagfile=demo --paired_share=0.92 --epochs=14 --validations=1

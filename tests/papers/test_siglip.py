@@ -17,8 +17,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 from mscap_tf import InputError
 from mscap_tf.evaluation.embeddings import Embedder
 from mscap_tf.media.frames import encode_media
-from mscap_tf.papers.encoders.checkpoints import PRETRAINED, REVISIONS
-from mscap_tf.papers.encoders.encoder import load_encoder
+from mscap_tf.papers.config import PRETRAINED
+from mscap_tf.papers.encoders import REVISIONS, load_encoder
 from mscap_tf.siglip.towers import TextTower
 
 WIDTH, HEADS, POSITIONS, PIECES = 8, 2, 9, 24

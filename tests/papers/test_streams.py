@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mscap_tf.papers.streams import BATCHES_PER_POOL, Stream, dataset
+from mscap_tf.papers.batches import BATCHES_PER_POOL, Stream, dataset
 from tests import tiny
 
 EXAMPLES = tiny.examples(360, paired_styles=(0, 1, 2))

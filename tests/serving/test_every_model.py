@@ -3,10 +3,9 @@ import pytest
 import tensorflow as tf
 
 from mscap_tf.papers.config import ARCHITECTURES, DecodingConfig
-from mscap_tf.papers.decoding.tokens import PAD
-from mscap_tf.papers.generation import DecodingGraph
+from mscap_tf.papers.decoding import DecodingGraph
 from mscap_tf.papers.model import LSTMModel
-from mscap_tf.papers.vocabulary import pieces
+from mscap_tf.papers.vocabulary import PAD, pieces
 from tests import tiny
 
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from PIL import Image
 
 from mscap_tf.media.photos import read_photo
-from mscap_tf.papers.encoders.encoder import resize_photo
+from mscap_tf.papers.encoders import resize_photo
 from mscap_tf.serving import photos as served
 
 SIDE = 24

@@ -12,8 +12,7 @@ from mscap_tf.data.corpus import load_corpus
 from mscap_tf.papers.config import ARCHITECTURES, METHODS, TrainConfig
 from mscap_tf.papers.train import train
 from mscap_tf.support import model_folder
-from mscap_tf.training.checkpoints import Checkpoints
-from mscap_tf.training.weights import named_variables
+from mscap_tf.training.checkpoints import Checkpoints, named_variables
 from tests import tiny
 
 FIXTURES = Path(__file__).with_name("fixtures")

@@ -14,10 +14,9 @@ from mscap_tf.papers.config import METHODS
 from mscap_tf.papers.model import LSTMModel
 from mscap_tf.support.arrays import read_arrays
 from mscap_tf.training.board import Board
-from mscap_tf.training.config import RunConfig
-from mscap_tf.training.distribution import Cluster
-from mscap_tf.training.loop import Trainer
-from mscap_tf.training.weights import named_variables
+from mscap_tf.training.checkpoints import named_variables
+from mscap_tf.training.loop import Cluster, Trainer
+from mscap_tf.training.run_folder import RunConfig
 from tests import oracles, tiny
 
 

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mscap_tf.papers.decoding.tokens import END, PAD, START, UNKNOWN
-from mscap_tf.papers.mscap.config import JointConfig
+from mscap_tf.papers.config import JointConfig
+from mscap_tf.papers.mscap.joint import PENALTY_WEIGHT
 from mscap_tf.papers.mscap.soft_text import ENDED
-from mscap_tf.papers.mscap.wasserstein import PENALTY_WEIGHT
+from mscap_tf.papers.vocabulary import END, PAD, START, UNKNOWN
 from speed.plain_torch import Decoder, Weights, adam, affine, likelihood, previous_words, update
 
 _WIDTHS = (1, 2, 3, 4)

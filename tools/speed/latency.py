@@ -19,7 +19,7 @@ Row = dict[str, str | float | None]
 def one_photo(photo: Path, rounds: int) -> Iterator[Row]:
     """Five styles from MSCap. The baseline is its encoder alone, on a tensor in memory."""
     captioner = Captioner.load(MSCAP)
-    from mscap_tf.papers.encoders.encoder import load_encoder  # TensorFlow is set up by now.
+    from mscap_tf.papers.encoders import load_encoder  # TensorFlow is set up by now.
 
     encoder = load_encoder(read_manifest(MSCAP).encoder)
     pixels = np.full((1, encoder.image_size, encoder.image_size, 3), 128, np.float32)

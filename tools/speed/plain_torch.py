@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mscap_tf.papers.decoding.tokens import END, PAD, START
-from mscap_tf.papers.examples import Batch
+from mscap_tf.papers.batches import Batch
+from mscap_tf.papers.vocabulary import END, PAD, START
 
 Weights = Mapping[str, Tensor]
 Logits = Callable[[Weights, Any, float], Tensor]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mscap_tf.papers.decoding.tokens import PAD
+from mscap_tf.papers.vocabulary import PAD
 from speed.plain_torch import Weights, affine, factors, merge, photo, previous_words
 
 

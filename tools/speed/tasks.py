@@ -15,18 +15,21 @@ from PIL import Image
 
 from mscap_tf.layers.noise import Noise
 from mscap_tf.media.frames import BATCH_SIZE, encode_media
-from mscap_tf.papers import streams
-from mscap_tf.papers.config import DecodingConfig, MethodConfig, ModelConfig, TrainConfig
-from mscap_tf.papers.decoding.tokens import END, PAD
-from mscap_tf.papers.encoders.encoder import load_encoder
-from mscap_tf.papers.examples import Examples
+from mscap_tf.papers.batches import Examples, Stream
+from mscap_tf.papers.config import (
+    DecodingConfig,
+    JointConfig,
+    MethodConfig,
+    ModelConfig,
+    TrainConfig,
+)
+from mscap_tf.papers.encoders import load_encoder
 from mscap_tf.papers.manifest import Manifest
 from mscap_tf.papers.model import LSTMModel, build_network
-from mscap_tf.papers.mscap.config import JointConfig
 from mscap_tf.papers.train import build_phases
-from mscap_tf.training.loop import step_function
-from mscap_tf.training.task import Task
-from mscap_tf.training.weights import named_variables
+from mscap_tf.papers.vocabulary import END, PAD
+from mscap_tf.training.checkpoints import named_variables
+from mscap_tf.training.loop import Task, step_function
 from speed import joint_torch, plain_torch, strong_torch, workload
 from speed.timing import Contender, race
 
@@ -44,7 +47,7 @@ def _network(method: str) -> tuple[Any, Manifest]:
     return build_network(manifest), manifest
 
 
-def _unbucketed(stream: streams.Stream) -> streams.Stream:
+def _unbucketed(stream: Stream) -> Stream:
     """The same sentences in randomly drawn batches, as plain code has them."""
     other = copy.copy(stream)
     other._bucket, other._pool = False, functools.lru_cache(2)(other._draw_pool)
@@ -95,7 +98,7 @@ def likelihood(name: str, method: str, examples: Examples, rounds: int) -> Itera
         theirs = plain(weights, plain_torch.tensors(batch), 0.0)[batch.words.T.ravel() != PAD]
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
-    def contender(take: Callable[[], int], source: streams.Stream, steps: int) -> Contender:
+    def contender(take: Callable[[], int], source: Stream, steps: int) -> Contender:
         # Counting is kept out of the timing.
         batches = map(source.batch, range(steps * (1 + rounds)))
         work = [(np.count_nonzero(b.words), workload.useful_flops(manifest, b)) for b in batches]
@@ -103,7 +106,7 @@ def likelihood(name: str, method: str, examples: Examples, rounds: int) -> Itera
             zip(("words", "flops"), np.sum([work[take()] for _ in range(steps)], 0), strict=True)
         )
 
-    def torch_steps(logits: plain_torch.Logits, source: streams.Stream, **options: bool) -> Any:
+    def torch_steps(logits: plain_torch.Logits, source: Stream, **options: bool) -> Any:
         weights = plain_torch.parameters(named_variables(network))
         adam, numbers = plain_torch.adam(weights, 5e-4, **options), itertools.count()
 

@@ -9,12 +9,11 @@ import numpy as np
 from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
 from mscap_tf.data.tokenizer import tokenize
-from mscap_tf.papers.decoding.tokens import END, PAD, START, UNKNOWN
-from mscap_tf.papers.examples import NO_PHOTO, Batch, Examples
-from mscap_tf.papers.features.files import read_features_files
+from mscap_tf.papers.batches import NO_PHOTO, Batch, Examples
+from mscap_tf.papers.feature_files import read_features_files
 from mscap_tf.papers.manifest import Manifest
 from mscap_tf.papers.mscap.generator import Generator
-from mscap_tf.papers.vocabulary import Vocabulary
+from mscap_tf.papers.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
 VOCABULARY = Vocabulary([f"w{number}" for number in range(6000 - 4)])
 STYLES, FEATURES, PHOTOS = 5, 2048, 1000

@@ -12,11 +12,11 @@ from mscap_tf.layers.noise import Noise
 from mscap_tf.layers.photo_projection import PhotoProjection
 from mscap_tf.layers.routing import once_each, take
 from mscap_tf.layers.style_gate import StyleGate
-from mscap_tf.papers.decoding.tokens import PAD
-from mscap_tf.papers.examples import Batch
+from mscap_tf.papers.batches import Batch
 from mscap_tf.papers.manifest import Manifest
 from mscap_tf.papers.mscap.soft_text import SoftText
 from mscap_tf.papers.network import CaptionNetwork, Prediction, TeacherForcing, embedding_table
+from mscap_tf.papers.vocabulary import PAD
 
 GATE_WEIGHTS = "gate/gate_hidden/kernel", "gate/gate_hidden/bias", "gate/gate_output/kernel"
 """Those of Eq. 1, which only `g` depends on."""

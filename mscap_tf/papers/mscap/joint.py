@@ -1,29 +1,68 @@
 """MSCap's joint phase: the generator G against the critic D, classifier C and translator T."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
+from mscap_tf.layers.global_attention import GlobalAttention
+from mscap_tf.layers.gru import GRU
 from mscap_tf.layers.highway_cnn import HighwayCNN
+from mscap_tf.layers.linear import Layer, Linear
 from mscap_tf.layers.noise import Noise
 from mscap_tf.layers.routing import take
-from mscap_tf.papers.config import MethodConfig
+from mscap_tf.papers.batches import Batch, Stream, dataset
+from mscap_tf.papers.config import JointConfig, MethodConfig
 from mscap_tf.papers.constraints import TokenRules
-from mscap_tf.papers.examples import Batch
 from mscap_tf.papers.likelihood import likelihood_loss, per_word
 from mscap_tf.papers.manifest import Manifest
-from mscap_tf.papers.mscap import wasserstein
-from mscap_tf.papers.mscap.config import JointConfig
 from mscap_tf.papers.mscap.generator import GATE_WEIGHTS, Generator
 from mscap_tf.papers.mscap.soft_text import SoftText, clip_gradient, soft_rollout
-from mscap_tf.papers.mscap.translator import Translator
 from mscap_tf.papers.network import TeacherForcing
-from mscap_tf.papers.streams import Stream, dataset
 from mscap_tf.support.checks import scale_by_style
+from mscap_tf.training.checkpoints import named_variables
+from mscap_tf.training.loop import Metrics, prefixed
 from mscap_tf.training.optimizer import Adam
-from mscap_tf.training.task import Metrics, prefixed
-from mscap_tf.training.weights import named_variables
+
+PENALTY_WEIGHT = 10.0
+WEIGHT_BOUND = 0.01
+
+Critic = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+
+
+class Translator(Layer):
+    """Turns a styled caption back into its photo's factual one: two GRUs and global attention.
+
+    It is handed embeddings and owns none, since it shares the generator's.
+    """
+
+    def __init__(self, manifest: Manifest, units: int) -> None:
+        super().__init__()
+        config = manifest.config
+        self.encoder = GRU(config.word_size + config.style_size, units)
+        self.decoder = GRU(config.word_size, units)
+        self.attention = GlobalAttention(units)
+        self.head = Linear(units, manifest.vocabulary_size)
+
+    def logits(
+        self, source: SoftText, style: tf.Tensor, previous: tf.Tensor, forcing: TeacherForcing
+    ) -> tf.Tensor:
+        """Returns [N, V] for the factual caption's real words.
+
+        Args:
+            source: The styled captions.
+            style: [B, style_size], the embeddings of their styles.
+            previous: [T, B, E], the embeddings of `forcing.previous`.
+            forcing: The factual captions.
+        """
+        batch_size, steps = tf.unstack(tf.shape(source.present))
+        inputs = tf.concat([source.words, tf.repeat(style[:, None], steps, axis=1)], axis=-1)
+        encoded = self.encoder(inputs, tf.zeros([batch_size, self.encoder.units]))
+        is_last = source.present - tf.pad(source.present[:, 1:], [[0, 0], [0, 1]])
+        summary = tf.reduce_sum(is_last[..., None] * encoded, axis=1)
+        decoded = self.decoder(tf.transpose(previous, [1, 0, 2]), summary)
+        attended = self.attention(decoded, encoded, source.present)
+        return self.head(forcing.real(tf.transpose(attended, [1, 0, 2])))
 
 
 class Networks:
@@ -206,12 +245,31 @@ class JointTask:
         for update in range(updates):
             real, fake = take((reals, fakes), tf.range(update, tf.shape(fakes.present)[0], updates))
             with tf.GradientTape() as tape:
-                estimate = wasserstein.wasserstein_estimate(critic, real, fake)
+                estimate = wasserstein_estimate(critic, real, fake)
                 loss = -estimate
                 if self._config.critic_constraint == "penalty":
-                    penalty = wasserstein.gradient_penalty(critic, real, fake, noise)
-                    loss += wasserstein.PENALTY_WEIGHT * penalty
+                    penalty = gradient_penalty(critic, real, fake, noise)
+                    loss += PENALTY_WEIGHT * penalty
             norm = optimizer.apply(tape.gradient(loss, optimizer.variables), progress)
             if self._config.critic_constraint == "clip":
-                optimizer.clip_weights(wasserstein.WEIGHT_BOUND)
+                optimizer.clip_weights(WEIGHT_BOUND)
         return {"wasserstein_estimate": estimate, "critic_loss": loss, "critic_gradient_norm": norm}
+
+
+def wasserstein_estimate(critic: Critic, real: SoftText, fake: SoftText) -> tf.Tensor:
+    """`E[D(real)] - E[D(fake)]`, which the critic maximises (Eq. 5, in the form of 3.8)."""
+    return tf.reduce_mean(critic(*real)) - tf.reduce_mean(critic(*fake))
+
+
+def gradient_penalty(critic: Critic, real: SoftText, fake: SoftText, noise: Noise) -> tf.Tensor:
+    """`E[(|grad D| - 1)^2]` at random points between real and fake (Gulrajani et al. 2017)."""
+    steps = tf.maximum(tf.shape(real.present)[1], tf.shape(fake.present)[1])
+    real, fake = real.padded(steps), fake.padded(steps)
+    share = noise.uniform(tf.shape(real.present[:, :1]))
+    words = fake.words + share[..., None] * (real.words - fake.words)
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(words)
+        scores = critic(words, fake.present + share * (real.present - fake.present))
+    squares = tf.reduce_sum(tf.square(tape.gradient(scores, words)), axis=[1, 2])
+    # The root of exactly 0, which a constant critic gives, has no finite gradient.
+    return tf.reduce_mean(tf.square(tf.sqrt(squares + 1e-12) - 1))

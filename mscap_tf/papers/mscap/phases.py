@@ -3,18 +3,17 @@
 import math
 from typing import Any
 
+from mscap_tf.papers.batches import Examples, Stream
 from mscap_tf.papers.config import TrainConfig
 from mscap_tf.papers.constraints import TokenRules
-from mscap_tf.papers.examples import Examples
 from mscap_tf.papers.likelihood import LikelihoodTask
 from mscap_tf.papers.manifest import Manifest
 from mscap_tf.papers.mscap.generator import GATE_WEIGHTS, Generator
 from mscap_tf.papers.mscap.joint import JointTask, Networks
-from mscap_tf.papers.streams import Stream
 from mscap_tf.papers.vocabulary import Vocabulary
+from mscap_tf.training.checkpoints import named_variables
+from mscap_tf.training.loop import Phase
 from mscap_tf.training.optimizer import Adam
-from mscap_tf.training.task import Phase
-from mscap_tf.training.weights import named_variables
 
 
 def mscap_phases(

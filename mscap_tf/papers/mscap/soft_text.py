@@ -10,8 +10,8 @@ import tensorflow as tf
 
 from mscap_tf.layers.linear import matmul
 from mscap_tf.layers.routing import batch_size_of, take
-from mscap_tf.papers.decoding.step import Step, any_rows
-from mscap_tf.papers.decoding.tokens import END, START
+from mscap_tf.papers.search import Step, any_rows
+from mscap_tf.papers.vocabulary import END, START
 
 ENDED = 1e-4
 """A sentence less likely than this to be going on has ended, and costs no more work."""

@@ -1,16 +1,37 @@
-"""Pictures to feature vectors. Training and captioning both go through this one resize."""
+"""Pretrained image encoders. Training and captioning both go through this one resize."""
 
+import contextlib
+import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
-from mscap_tf.papers.encoders.checkpoints import CONFIG_FILE, is_siglip, locate, reading_checkpoint
+from mscap_tf.errors import InputError
+from mscap_tf.papers.config import (
+    CHECKPOINT_FILES,
+    CONFIG_FILE,
+    HUB_PREFIX,
+    PIXELS,
+    PRETRAINED,
+    check_encoder_name,
+)
+from mscap_tf.siglip import checkpoint as siglip
 from mscap_tf.siglip.towers import ImageTower
+from mscap_tf.support import hub
 
 _PIXELS_SIDE = 16
+
+REVISIONS = {
+    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+    siglip.REPOSITORY: siglip.REVISION,
+}
+
+PREPROCESSING_VERSION = 1
+"""Raise this with any change to decoding, resizing, scaling or pooling: it retires old caches."""
 
 
 class Encoder:
@@ -80,3 +101,43 @@ def _resnet(folder: Path) -> Encoder:
         return tf.reduce_mean(backbone(scaled, training=False), axis=(1, 2))
 
     return Encoder(settings["input_size"][-1], encode)
+
+
+def encoder_fingerprint(name: str) -> str:
+    """Returns a digest that changes with the weights or the preprocessing."""
+    digest = hashlib.sha256(f"preprocessing {PREPROCESSING_VERSION}".encode())
+    if folder := locate(name):
+        for file_name in CHECKPOINT_FILES:
+            with (folder / file_name).open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:32]
+
+
+def locate(name: str) -> Path | None:
+    """Returns the encoder's folder, after any download, or None for `PIXELS`."""
+    check_encoder_name(name)
+    address = PRETRAINED.get(name, name)
+    if not address.startswith(HUB_PREFIX):
+        return None if name == PIXELS else Path(name).expanduser()
+    repository = address.removeprefix(HUB_PREFIX)
+    return hub.download(
+        repository, REVISIONS.get(repository), CHECKPOINT_FILES, "give that as the encoder"
+    )
+
+
+def is_siglip(folder: Path) -> bool:
+    try:
+        return json.loads((folder / CONFIG_FILE).read_bytes())["model_type"] == "siglip"
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+@contextlib.contextmanager
+def reading_checkpoint(folder: Path) -> Iterator[None]:
+    """Trace the network inside it too, since only that finds a missing tensor."""
+    try:
+        yield
+    except Exception as error:  # keras-hub and safetensors each have their own.
+        raise InputError(
+            f"{folder}: is damaged, or is not a ResNet in timm's layout or a SigLIP"
+        ) from error

@@ -1,18 +1,21 @@
-"""Features files: an .npz with `ids` (file names) and `features` (one row each)."""
+"""Feature vectors on disk, and features files: an .npz with `ids` and a row of `features` each."""
 
 import hashlib
+import os
 import tempfile
+import weakref
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, BinaryIO
 
 import numpy as np
 
 from mscap_tf.errors import InputError
-from mscap_tf.papers.features.table import ROW_TYPE, FeatureTable
 from mscap_tf.support.files import cache_dir, check_version
+
+ROW_TYPE = np.dtype("<f4")
 
 FORMAT_VERSION = 1
 """A file with no `format_version` is version 1."""
@@ -20,6 +23,57 @@ MAX_ROWS = 10_000_000
 MAX_FEATURE_SIZE = 65_536
 MAX_ID_BYTES = 2**30
 _CHUNK_BYTES = 2**25
+
+
+class FeatureTable:
+    """One float32 vector for each id, kept on disk. Safe to share between threads.
+
+    Attributes:
+        ids: The ids, in row order.
+        feature_size: The width F of a vector.
+        digest: Stands for what the vectors came from. Unlike their last bits, it is the same on
+            every machine.
+    """
+
+    def __init__(
+        self,
+        ids: Sequence[str],
+        feature_size: int,
+        file: BinaryIO,
+        positions: Sequence[int],
+        digest: str,
+    ) -> None:
+        """Takes over `file`, where the vector of `ids[i]` is row number `positions[i]`."""
+        self.ids = tuple(ids)
+        self.feature_size, self.digest = feature_size, digest
+        self._rows = {photo_id: row for row, photo_id in enumerate(self.ids)}
+        self._offsets = np.asarray(positions, np.int64) * feature_size * ROW_TYPE.itemsize
+        self._descriptor = file.fileno()
+        weakref.finalize(self, file.close)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __contains__(self, photo_id: object) -> bool:
+        return photo_id in self._rows
+
+    def row_of(self, photo_id: str) -> int:
+        """Returns the index of `photo_id` in `ids`; `KeyError` if it is not there."""
+        return self._rows[photo_id]
+
+    def of(self, photo_ids: Sequence[str]) -> np.ndarray:
+        """Returns float32 [len(photo_ids), F]."""
+        return self.take(np.array([self._rows[photo_id] for photo_id in photo_ids]))
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """Returns float32 [len(rows), F]."""
+        features = np.empty((len(rows), self.feature_size), ROW_TYPE)
+        # Unlike a memory map, positioned reads leave no pages charged to this process.
+        offsets = self._offsets[np.asarray(rows, np.intp)].tolist()
+        for vector, offset in zip(features, offsets, strict=True):
+            if os.preadv(self._descriptor, [vector.data], offset) != vector.nbytes:
+                raise OSError("the stored features were cut short while in use")
+        return features
 
 
 def read_features_files(paths: Sequence[Path]) -> FeatureTable:

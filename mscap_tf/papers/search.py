@@ -1,12 +1,37 @@
-"""Batched beam search, in core ops, over any step function."""
+"""Batched beam search and sampling, in core ops, over any step function. Knows no model."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import tensorflow as tf
 
 from mscap_tf.layers.routing import batch_size_of, take
-from mscap_tf.papers.decoding.step import IMPOSSIBLE, Rules, Step, any_rows
-from mscap_tf.papers.decoding.tokens import END, PAD, START
+from mscap_tf.papers.vocabulary import END, PAD, START
+
+Step = Callable[[tf.Tensor, Any], tuple[tf.Tensor, Any]]
+"""(words [B], state) -> (the next word's scores [B, V], state).
+
+A state is a nest with one row a sentence. A model's scores are logits. A search wants
+log-probabilities, or those less some penalty.
+"""
+
+IMPOSSIBLE = -1e9
+"""The log-probability of what is ruled out. It is finite, so that sums stay comparable."""
+
+
+class Rules(Protocol):
+    """What a caption may not do, whatever its probability."""
+
+    def word_penalties(self, words_left: tf.Tensor) -> tf.Tensor:
+        """Returns [V] to add to the log-probabilities of going on, so `END` is ruled out."""
+
+    def end_penalties(self, previous: tf.Tensor) -> tf.Tensor:
+        """Returns what to add to the log-probability of ending after each of these words."""
+
+
+def any_rows(tensors: Any) -> Any:
+    """Returns the shapes of a nest whose number of rows changes inside a loop."""
+    return tf.nest.map_structure(lambda tensor: tf.TensorShape([None, *tensor.shape[1:]]), tensors)
 
 
 class Hypotheses(NamedTuple):
@@ -77,3 +102,43 @@ def beam_search(
     any_beams = Hypotheses(tf.TensorShape([None, None, limit]), tf.TensorShape([None, None]))
     shapes = (tf.TensorShape([]), any_beams, *any_rows(start[2:]))
     return tf.while_loop(undecided, extend, start, shapes, parallel_iterations=1)[2]
+
+
+def sample(
+    step: Step, state: Any, rules: Rules, seeds: tf.Tensor, temperature: float, max_length: int
+) -> tf.Tensor:
+    """Returns [B, L] words, padded with `PAD` and with no `END`.
+
+    Each row draws from its own seed, [B], so a caption does not depend on the rest of the batch.
+    """
+    batch_size = tf.size(seeds)
+    draws = tf.map_fn(
+        lambda seed: tf.random.stateless_uniform([max_length], tf.stack([seed, 0])),
+        tf.cast(seeds, tf.int64),
+        fn_output_signature=tf.float32,
+    )
+
+    def going(length: tf.Tensor, _: tf.Tensor, previous: tf.Tensor, state: Any) -> tf.Tensor:
+        return (length < max_length) & tf.reduce_any(previous != PAD)
+
+    def extend(
+        length: tf.Tensor, sentences: tf.Tensor, previous: tf.Tensor, state: Any
+    ) -> tuple[Any, ...]:
+        scores, state = step(previous, state)
+        is_end = tf.range(tf.shape(scores)[1]) == END
+        penalties = tf.where(
+            is_end,
+            rules.end_penalties(previous)[:, None],
+            rules.word_penalties(max_length - length),
+        )
+        cumulative = tf.cumsum(tf.nn.softmax(scores / temperature + penalties), axis=1)
+        # A target in (0, total] lands only on a word that adds to the total.
+        target = (1 - draws[:, length, None]) * cumulative[:, -1:]
+        words = tf.searchsorted(cumulative, target)[:, 0]
+        words = tf.where((words == END) | (previous == PAD), PAD, words)
+        sentences += words[:, None] * tf.one_hot(length, max_length, dtype=tf.int32)
+        return length + 1, sentences, words, state
+
+    rows = (tf.fill([batch_size, max_length], PAD), tf.fill([batch_size], START), state)
+    shapes = (tf.TensorShape([]), *any_rows(rows))
+    return tf.while_loop(going, extend, (tf.constant(0), *rows), shapes, parallel_iterations=1)[1]

@@ -1,1 +1,0 @@
-"""The papers' baselines: NIC, fine-tuned copies of it, and multi-task training."""

@@ -1,1 +1,0 @@
-"""Beam search and sampling over a step function. Knows no model."""

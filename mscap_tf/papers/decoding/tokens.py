@@ -1,3 +1,0 @@
-"""The ids of the special tokens."""
-
-PAD, START, END, UNKNOWN = range(4)

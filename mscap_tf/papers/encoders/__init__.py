@@ -1,1 +1,0 @@
-"""Pretrained image encoders, which give one feature vector for a picture."""

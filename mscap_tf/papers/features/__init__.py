@@ -1,1 +1,0 @@
-"""Feature vectors on disk: tables, features files and the cache."""

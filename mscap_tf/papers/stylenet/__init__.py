@@ -1,1 +1,0 @@
-"""StyleNet (Gan et al. 2017)."""
