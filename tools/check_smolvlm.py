@@ -13,11 +13,11 @@ from mscap_tf.cli import runner
 from mscap_tf.errors import InputError
 from mscap_tf.media.photos import read_photo
 from mscap_tf.vlm.adapter import GENERAL, SHIPPED, read_adapter
-from mscap_tf.vlm.base import Base
-from mscap_tf.vlm.devices import open_runtime
-from mscap_tf.vlm.pixels import prepare
+from mscap_tf.vlm.backbone import Backbone
+from mscap_tf.vlm.model import prepare
 from mscap_tf.vlm.prompts import Prompts
-from mscap_tf.vlm.tree import ROOT, Tree
+from mscap_tf.vlm.runtime import open_runtime
+from mscap_tf.vlm.search import ROOT, Tree
 
 _TOKENS = 10
 _TOLERANCE = 1e-2
@@ -31,7 +31,7 @@ def main(arguments: Sequence[str]) -> int:
 
     logging.set_verbosity_error()
     adapter = read_adapter(SHIPPED)
-    base = Base(adapter.base)
+    base = Backbone(adapter.base)
     prompts, theirs = Prompts(base), AutoModelForImageTextToText.from_pretrained(base.folder)
     theirs, worst = theirs.float(), {"keras": 0.0, "litert": 0.0}
     runtimes = {name: open_runtime(base, adapter, name) for name in worst}

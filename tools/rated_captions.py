@@ -23,14 +23,12 @@ from mscap_tf.media.photos import read_photo
 from mscap_tf.model import Controls
 from mscap_tf.support.progress import progress_bar
 from mscap_tf.vlm.adapter import FACTUAL, GENERAL, read_adapter
-from mscap_tf.vlm.base import Base
-from mscap_tf.vlm.described_photos import CachedVision
-from mscap_tf.vlm.devices import open_runtime
-from mscap_tf.vlm.model import Photo, VisionLanguageModel
-from mscap_tf.vlm.pixels import photo_seed, prepare
+from mscap_tf.vlm.backbone import Backbone
+from mscap_tf.vlm.examples import CachedVision
+from mscap_tf.vlm.model import Photo, VisionLanguageModel, photo_seed, prepare
 from mscap_tf.vlm.prompts import Prompts
-from mscap_tf.vlm.search import Search, Searcher
-from mscap_tf.vlm.tree import ROOT, Tree
+from mscap_tf.vlm.runtime import open_runtime
+from mscap_tf.vlm.search import ROOT, Search, Searcher, Tree
 
 SPLITS = {"val": ("everyday/val", "coco/train2017"), "test": ("everyday/test", "coco/val2017")}
 VOICES = {
@@ -75,7 +73,7 @@ class Systems:
         self._all = [path for each in folders for path in each[:_PHOTOS_PER_FOLDER]]
         self._fewer = [path for each in folders for path in each[:_FEWER_PER_FOLDER]]
         self._adapter = read_adapter(find_model(options.model_dir).folder)
-        self._base = Base(self._adapter.base)
+        self._base = Backbone(self._adapter.base)
         self._runtime = open_runtime(self._base, self._adapter, options.runtime)
         self._model = VisionLanguageModel(self._base, self._adapter, self._runtime)
         is_int8 = options.runtime == "litert"

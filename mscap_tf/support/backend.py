@@ -13,6 +13,9 @@ from pathlib import Path
 
 _log = logging.getLogger(__name__)
 
+_MOST_USEFUL_THREADS = 8
+_threads: int | None = None
+
 
 def has_nvidia_gpu() -> bool:
     return bool(shutil.which("nvidia-smi")) and Path("/dev/nvidiactl").exists()
@@ -33,6 +36,28 @@ def log_device(gpus: int, runtime: str) -> None:
     _log.info("Running %s on %s.", runtime, f"{gpus} GPU{'s' * (gpus > 1)}" if gpus else "the CPU")
     if not gpus and has_nvidia_gpu() and not has_cuda_libraries():
         _log.warning("This machine's GPU is not used: install the package with its [gpu] extra.")
+
+
+def set_threads(count: int | None) -> None:
+    """Limits the threads of networks that are loaded from now on. None is one for each core."""
+    global _threads
+    _threads = count
+
+
+def thread_count() -> int:
+    """joblib counts only the cores that affinity and a container's quota allow."""
+    import joblib
+
+    return _threads or min(joblib.cpu_count(), _MOST_USEFUL_THREADS)
+
+
+def choose_runtime(name: str) -> str:
+    """Returns "keras", with TensorFlow loaded, if it is asked for or a GPU can run it."""
+    if name == "keras" or (not name and has_nvidia_gpu() and has_cuda_libraries()):
+        load_tensorflow()
+        return "keras"
+    log_device(0, "LiteRT")
+    return "litert"
 
 
 def load_tensorflow() -> None:

@@ -104,12 +104,12 @@ class Adapter:
 def read_adapter(folder: Path) -> Adapter:
     content, arrays = read_model_json(folder), read_arrays(folder / _WEIGHTS_FILE)
     with checking_manifest(folder):
-        names, base = text_list(content["s"]), str(content["base"])
+        names, backbone = text_list(content["s"]), str(content["base"])
         parent, digest = str(content.get("parent", "")), content.get("parent_digest")
         learned = frozenset(map(int, content.get("learned_sentences", ())))
     try:
         s = {name: arrays.pop(f"s/{number}") for number, name in enumerate(names)}
-        adapter = _on_parent(folder, parent, digest, s) if parent else Adapter(base, arrays, s)
+        adapter = _on_parent(folder, parent, digest, s) if parent else Adapter(backbone, arrays, s)
         shapes = {each.shape for each in (adapter.s[DESCRIBE], *adapter.s.values())}
         if len(shapes) > 1 or len(adapter.shared) != 2 * len(adapter.s[GENERAL]):
             raise KeyError("shapes")

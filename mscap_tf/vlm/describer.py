@@ -5,14 +5,13 @@ import math
 import numpy as np
 
 from mscap_tf.model import Controls
+from mscap_tf.support.hashing import mixed
 from mscap_tf.vlm.adapter import DESCRIBE, Adapter
-from mscap_tf.vlm.base import Base
-from mscap_tf.vlm.hashing import mixed
+from mscap_tf.vlm.backbone import Backbone
 from mscap_tf.vlm.prompts import Prompts
 from mscap_tf.vlm.rules import Rules, is_new
 from mscap_tf.vlm.runtime import Runtime
-from mscap_tf.vlm.search import Hypothesis, Search, Searcher
-from mscap_tf.vlm.tree import ROOT, Tree
+from mscap_tf.vlm.search import ROOT, Hypothesis, Search, Searcher, Tree
 
 MAY_STOP = math.log(0.05)
 UNSURE = math.log(0.3)
@@ -23,15 +22,15 @@ DRAWS_PER_CAPTION = 3
 
 
 class Describer:
-    def __init__(self, base: Base, adapter: Adapter, runtime: Runtime) -> None:
-        self._base, self._runtime, self._s = base, runtime, {DESCRIBE: adapter.s[DESCRIBE]}
-        self._prompts = Prompts(base)
-        self._searcher = Searcher(base, self._prompts.end)
-        (self._full_stop,) = base.encode(".")
+    def __init__(self, backbone: Backbone, adapter: Adapter, runtime: Runtime) -> None:
+        self._backbone, self._runtime, self._s = backbone, runtime, {DESCRIBE: adapter.s[DESCRIBE]}
+        self._prompts = Prompts(backbone)
+        self._searcher = Searcher(backbone, self._prompts.end)
+        (self._full_stop,) = backbone.encode(".")
 
     def describe(self, photo: np.ndarray, seed: int, controls: Controls) -> tuple[str, list[str]]:
         """Returns the likeliest description, and the factual captions that `controls` asks for."""
-        tree, prompts = Tree(self._base, self._runtime, self._s), self._prompts
+        tree, prompts = Tree(self._backbone, self._runtime, self._s), self._prompts
         node = tree.read(
             ROOT, (prompts.before_photo, None), (photo, None), (prompts.describe, DESCRIBE)
         )

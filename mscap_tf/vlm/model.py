@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from mscap_tf.model import Caption, Controls, ServingGraph
 from mscap_tf.vlm.adapter import Adapter
-from mscap_tf.vlm.base import Base
+from mscap_tf.vlm.backbone import Backbone
 from mscap_tf.vlm.describer import Describer
-from mscap_tf.vlm.pixels import photo_seed, prepare
 from mscap_tf.vlm.runtime import Runtime
 from mscap_tf.vlm.writer import Writer
+
+SEED_SQUARES = 5
 
 
 class Photo(NamedTuple):
@@ -26,10 +28,10 @@ class VisionLanguageModel:
 
     batch_size = 1
 
-    def __init__(self, base: Base, adapter: Adapter, runtime: Runtime) -> None:
-        self._base, self._adapter, self._runtime = base, adapter, runtime
-        self._describer = Describer(base, adapter, runtime)
-        self._writer = Writer(base, adapter, runtime)
+    def __init__(self, backbone: Backbone, adapter: Adapter, runtime: Runtime) -> None:
+        self._backbone, self._adapter, self._runtime = backbone, adapter, runtime
+        self._describer = Describer(backbone, adapter, runtime)
+        self._writer = Writer(backbone, adapter, runtime)
         self._lock = threading.Lock()  # One photo already keeps every core busy.
 
     @property
@@ -37,7 +39,7 @@ class VisionLanguageModel:
         return self._adapter.styles
 
     def prepare(self, frames: Iterable[np.ndarray]) -> np.ndarray:
-        return prepare(frames, self._base.sizes.image_size)[None]
+        return prepare(frames, self._backbone.sizes.image_size)[None]
 
     def encode(self, prepared: Sequence[np.ndarray]) -> list[Photo]:
         with self._lock:
@@ -52,9 +54,30 @@ class VisionLanguageModel:
     def serving_graph(self) -> ServingGraph:
         from mscap_tf.vlm.served.graph import serving_graph  # It imports TensorFlow.
 
-        return serving_graph(self._base, self._adapter)
+        return serving_graph(self._backbone, self._adapter)
 
     def _captions(self, photo: Photo, controls: Controls) -> list[Caption]:
         with self._lock:
             scene, factual = self._describer.describe(photo.tokens, photo.seed, controls)
             return self._writer.restyle(scene, photo.seed, controls, factual) if scene else []
+
+
+def prepare(frames: Iterable[np.ndarray], side: int) -> np.ndarray:
+    """Returns uint8 [side, side, 3], squashed as in the model's own training.
+
+    Of a clip it is the most typical frame, so neither a fade nor a title card.
+    """
+    resized = [
+        Image.fromarray(each).resize((side, side), Image.Resampling.LANCZOS) for each in frames
+    ]
+    small = np.array([np.asarray(each.reduce(8)) for each in resized], np.float32)
+    distances = np.abs(small - np.median(small, axis=0)).mean(axis=(1, 2, 3))
+    return np.asarray(resized[distances.argmin()])
+
+
+def photo_seed(pixels: np.ndarray) -> int:
+    """Which of a grid's squares are the brighter: a number that resaving a photo seldom changes."""
+    count, side = SEED_SQUARES, len(pixels) // SEED_SQUARES
+    grid = pixels[: count * side, : count * side].reshape(count, side, count, -1)
+    squares = grid.mean(axis=(1, 3)).ravel()
+    return int((squares > squares.mean()) @ 2 ** np.arange(count**2))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mscap_tf.vlm.base import Base
+from mscap_tf.vlm.backbone import Backbone
 
 MILD, STRONG, SHORT, SHORTEST = "mild", "strong", "short", "shortest"
 WORD_LIMITS = {SHORT: 8, SHORTEST: 4}
@@ -23,22 +23,22 @@ class Prompts:
     The model writes the kind itself. It narrows the choice to patterns that suit such scenes.
     """
 
-    def __init__(self, base: Base) -> None:
-        self._encode = base.encode
-        self.start, self.end, edge, whole = base.special(
+    def __init__(self, backbone: Backbone) -> None:
+        self._encode = backbone.encode
+        self.start, self.end, edge, whole = backbone.special(
             "<|im_start|>", "<end_of_utterance>", "<fake_token_around_image>", "<global-img>"
         )
-        self.before_photo = [self.start, *base.encode("User:"), edge, whole]
-        question, answer = base.encode("Describe this image in one sentence."), "\nAssistant:"
-        self.describe = [edge, *question, self.end, *base.encode(answer)]
-        self.after_kind = base.encode("\nVoice:")
-        self.to_scene, self.to_subject = base.encode("Photo:"), base.encode("Subject:")
+        self.before_photo = [self.start, *backbone.encode("User:"), edge, whole]
+        question, answer = backbone.encode("Describe this image in one sentence."), "\nAssistant:"
+        self.describe = [edge, *question, self.end, *backbone.encode(answer)]
+        self.after_kind = backbone.encode("\nVoice:")
+        self.to_scene, self.to_subject = backbone.encode("Photo:"), backbone.encode("Subject:")
 
     def scene(self, description: str, context: str = "") -> list[int]:
         return [self.start, *self._encode(scene_text(description, context and facts_text(context)))]
 
-    def voice(self, voice: str, form: str = "") -> list[int]:
-        return self._encode(voice_text(with_form(voice, form) if form else voice))
+    def voice(self, voice: str, variant: str = "") -> list[int]:
+        return self._encode(voice_text(with_variant(voice, variant) if variant else voice))
 
     def sentence(self, sentence: str) -> list[int]:
         """What `to_scene` and `to_subject` follow."""
@@ -61,5 +61,5 @@ def voice_text(voice: Any) -> Any:
     return " " + voice + ":"
 
 
-def with_form(voice: Any, form: Any) -> Any:
-    return voice + ", " + form
+def with_variant(voice: Any, variant: Any) -> Any:
+    return voice + ", " + variant

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mscap_tf.data.politeness import NEVER, PEOPLE, is_polite
-from mscap_tf.vlm.hashing import mixed
+from mscap_tf.support.hashing import mixed
 
 # A photo may really show these, and the patterns use them harmlessly. Not so beside a person.
 HARMLESS_ALONE = frozenset(

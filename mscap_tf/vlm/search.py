@@ -1,13 +1,96 @@
-"""Beam search and sampling in a `Tree`, for many captions at once, under rules about their text."""
+"""Beam search and sampling for many captions at once, as a tree of tokens over one cache.
 
-from collections.abc import Callable, Iterator, Sequence
+A continuation only names the slots that it may see. So a prefix is read once for all that follow,
+beams never copy the cache, and a finished caption costs nothing more.
+"""
+
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from mscap_tf.vlm.base import Base
-from mscap_tf.vlm.hashing import PRIME, mixed
-from mscap_tf.vlm.tree import Node, Tree
+from mscap_tf.support.hashing import PRIME, mixed
+from mscap_tf.vlm.backbone import Backbone
+from mscap_tf.vlm.runtime import MASKED, STYLES_AT_ONCE, Runtime, side_by_side
+
+# Shapes change only in these steps, as each change costs the runtime a new plan.
+_SLOTS_STEP = 64
+_MAX_TOKENS_PER_STEP = 256
+
+
+class Node(NamedTuple):
+    """A sequence that has been read: its slots in the cache, and what may come next."""
+
+    slots: tuple[int, ...] = ()
+    log_probabilities: np.ndarray = np.empty(0)
+
+
+ROOT = Node()
+
+Part = tuple[Sequence[int] | np.ndarray, str | None]
+"""Token ids or embedded tokens, and whose S reads them."""
+
+
+class Tree:
+    """`s` has each S that may be asked for, by name."""
+
+    def __init__(self, backbone: Backbone, runtime: Runtime, s: Mapping[str, np.ndarray]) -> None:
+        self._backbone, self._runtime = backbone, runtime
+        self._names, self._s = list(s), side_by_side(list(s.values()))
+        sizes = backbone.sizes
+        shape = 2 * sizes.layers, sizes.key_value_heads, _SLOTS_STEP, sizes.head_width
+        self._cache = np.zeros(shape, np.float32)
+        self._used, self._changed = 0, slice(None)
+
+    def read(self, parent: Node, *parts: Part) -> Node:
+        return self.read_all([(parent, parts)])[0]
+
+    def read_all(self, branches: Sequence[tuple[Node, Sequence[Part]]]) -> list[Node]:
+        """Continues each parent with its parts, all in one step of the decoder."""
+        lengths = [sum(len(tokens) for tokens, _ in parts) for _, parts in branches]
+        if sum(lengths) > _MAX_TOKENS_PER_STEP and (half := len(branches) // 2):
+            return self.read_all(branches[:half]) + self.read_all(branches[half:])
+        ends, room = np.cumsum(lengths), self._cache.shape[2]
+        attention_mask = np.full((ends[-1], room + ends[-1]), MASKED, np.float32)
+        positions, slots = list[int](), []
+        for (parent, _), length, end in zip(branches, lengths, ends, strict=True):
+            start = end - length
+            attention_mask[start:end, parent.slots] = 0
+            attention_mask[start:end, room + start : room + end] *= 1 - np.tri(length)
+            positions += range(len(parent.slots), len(parent.slots) + length)
+            slots.append((*parent.slots, *range(self._used + start, self._used + end)))
+        parts = [part for _, own in branches for part in own]
+        inputs = {
+            "tokens": np.concatenate([self._embedded(tokens) for tokens, _ in parts]),
+            "angles": self._backbone.sizes.rotary_angles(np.array([positions])),
+            "attention_mask": attention_mask[None],
+            "mix": np.concatenate([self._mix(name, len(tokens)) for tokens, name in parts]),
+            "wanted": (ends - 1).astype(np.int32),
+        }
+        logits, added = self._runtime.step(inputs, self._s, self._cache, self._changed)
+        self._keep(added)
+        logits = logits - logits.max(axis=1, keepdims=True)
+        logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
+        return list(map(Node, slots, logits))
+
+    def _embedded(self, tokens: Sequence[int] | np.ndarray) -> np.ndarray:
+        return tokens if isinstance(tokens, np.ndarray) else self._backbone.embed(tokens)
+
+    def _mix(self, name: str | None, count: int) -> np.ndarray:
+        mix = np.zeros((count, STYLES_AT_ONCE), np.float32)
+        if name:
+            mix[:, self._names.index(name)] = 1
+        return mix
+
+    def _keep(self, added: np.ndarray) -> None:
+        self._changed = slice(self._used, self._used + added.shape[2])
+        self._used = self._changed.stop
+        if (lacking := self._used - self._cache.shape[2]) > 0:
+            more = lacking + -lacking % _SLOTS_STEP
+            self._cache = np.pad(self._cache, [(0, 0), (0, 0), (0, more), (0, 0)])
+        self._cache[:, :, self._changed] = added
+
 
 MAX_TOKENS = 64
 MIN_SHARE = 0.1
@@ -62,12 +145,16 @@ class Search:
         return max(found, key=lambda each: sum(each.scores) / len(each.scores) ** length_penalty)
 
 
+Job = Generator[tuple[list[int], str] | list[Search], Node | None, list[str]]
+"""Asks for a prompt to be read or for searches to be run, again and again, and returns texts."""
+
+
 class Searcher:
-    def __init__(self, base: Base, end: int) -> None:
-        self._base, self._end = base, end
+    def __init__(self, backbone: Backbone, end: int) -> None:
+        self._backbone, self._end = backbone, end
 
     def text(self, tokens: Sequence[int]) -> str:
-        return self._base.decode(tokens).strip()
+        return self._backbone.decode(tokens).strip()
 
     def openings(
         self, node: Node, allowed: Allowed, temperature: float = 1.0, seed: int | None = None
@@ -85,6 +172,24 @@ class Searcher:
             nodes = iter(tree.read_all(branches))
             for search in going:
                 self._advance(search, [next(nodes) for _ in search.beams])
+
+    def run_jobs(self, tree: Tree, prefix: Node, jobs: list[Job]) -> list[list[str]]:
+        """All jobs take each step together, since many rows cost little more than one."""
+        results: list[list[str]] = [[] for _ in jobs]
+        replies: dict[int, Node | None] = dict.fromkeys(range(len(jobs)))
+        while replies:
+            asks = {}
+            for number, reply in replies.items():
+                try:
+                    asks[number] = jobs[number].send(reply)
+                except StopIteration as stop:
+                    results[number] = stop.value
+            prompts = {number: ask for number, ask in asks.items() if isinstance(ask, tuple)}
+            nodes = tree.read_all([(prefix, [ask]) for ask in prompts.values()]) if prompts else []
+            searches = [each for ask in asks.values() if isinstance(ask, list) for each in ask]
+            self.run(tree, searches)
+            replies = dict.fromkeys(asks) | dict(zip(prompts, nodes, strict=True))
+        return results
 
     def _advance(self, search: Search, nodes: Sequence[Node]) -> None:
         options = []
@@ -109,9 +214,9 @@ class Searcher:
         best = np.argpartition(-scores, count)[:count]
         for token in best[np.argsort(-scores[best])].tolist():
             is_end = token == self._end
-            if not (beam.tokens if is_end else self._base.decode([token])):
+            if not (beam.tokens if is_end else self._backbone.decode([token])):
                 continue  # an empty caption, or a special token
-            if allowed(self._base.decode([*beam.tokens, token]).lstrip(" "), is_end):
+            if allowed(self._backbone.decode([*beam.tokens, token]).lstrip(" "), is_end):
                 yield beam.then(token, node)
 
 

@@ -18,17 +18,14 @@ from mscap_tf.training.board import Board
 from mscap_tf.training.loop import Phase, Trainer, join_cluster, prefixed
 from mscap_tf.training.optimizer import Adam
 from mscap_tf.vlm.adapter import DESCRIBE, GENERAL, Adapter, read_adapter
-from mscap_tf.vlm.base import Base
-from mscap_tf.vlm.config import AdapterConfig, TrainConfig
+from mscap_tf.vlm.backbone import Backbone
 from mscap_tf.vlm.corpus import Corpus, Scene
-from mscap_tf.vlm.decoder import Decoder
-from mscap_tf.vlm.described_photos import described_photos
-from mscap_tf.vlm.examples import Examples
+from mscap_tf.vlm.decoder import Decoder, load_decoder, shared_weights
+from mscap_tf.vlm.examples import Examples, described_photos
+from mscap_tf.vlm.family import AdapterConfig, TrainConfig
 from mscap_tf.vlm.keras_runtime import KerasRuntime
-from mscap_tf.vlm.network import load_decoder, shared_weights
-from mscap_tf.vlm.packing import Row, pack
 from mscap_tf.vlm.prompts import Prompts
-from mscap_tf.vlm.task import AdapterTask
+from mscap_tf.vlm.task import AdapterTask, Row, pack
 from mscap_tf.vlm.writer import Writer
 
 _log = logging.getLogger(__name__)
@@ -56,32 +53,34 @@ def train(config: TrainConfig, corpus: Corpus, photos: Path) -> None:
             f"batch_size is {settings.batch_size}: {replicas} replicas cannot share it"
         )
     with run_folder.exclusive_use(folder) if cluster.is_chief else contextlib.nullcontext():
-        base = Base(config.sources.base)
+        backbone = Backbone(config.sources.base)
         described = corpus.descriptions if settings.photo_repeats else {}
-        tokens = described_photos(base, photos, described) if described else []
-        rows, held_out = _rows(corpus, Prompts(base), tokens, settings)
+        tokens = described_photos(backbone, photos, described) if described else []
+        rows, held_out = _rows(corpus, Prompts(backbone), tokens, settings)
         if cluster.is_chief:
             run_folder.record_run(folder, identity)
 
         keras.utils.set_random_seed(settings.seed)
         with cluster.strategy.scope():
-            decoder, s = _first_weights(config, base, list(corpus.patterns))
+            decoder, s = _first_weights(config, backbone, list(corpus.patterns))
             shared = shared_weights(decoder)
             weights = shared | prefixed("s", {str(n): each for n, each in enumerate(s.values())})
             shares = {name: _RATE_SHARES[name[0]] for name in weights}
             adam = Adam(weights, settings.learning_rate, 1.0, _FINAL_RATE_SHARE, rate_shares=shares)
-        task = AdapterTask(base, decoder, s, adam, rows, (settings.batch_size, settings.row_length))
+        task = AdapterTask(
+            backbone, decoder, s, adam, rows, (settings.batch_size, settings.row_length)
+        )
 
         def adapter() -> Adapter:
             return Adapter(_address(config.sources.base), _values(shared), _values(s))
 
-        runtime = KerasRuntime(base, adapter(), decoder)
+        runtime = KerasRuntime(backbone, adapter(), decoder)
 
         def validate(phase: Phase, step: int, board: Board) -> float:
             loss = task.mean_loss(held_out)
             board.scalars(step, {"validation/loss": loss})
             _log.info("Step %d: the loss on held-out scenes is %.3f.", step, loss)
-            _log_samples(Writer(base, adapter(), runtime), corpus.scenes, step, board)
+            _log_samples(Writer(backbone, adapter(), runtime), corpus.scenes, step, board)
             return -loss
 
         steps = len(rows) // settings.batch_size
@@ -112,15 +111,17 @@ def _rows(
 
 
 def _first_weights(
-    config: TrainConfig, base: Base, styles: Sequence[str]
+    config: TrainConfig, backbone: Backbone, styles: Sequence[str]
 ) -> tuple[Decoder, dict[str, keras.Variable]]:
     """V starts at zero and S at the identity, so that training starts from the pretrained model."""
     dtype, settings = config.run.precision.removeprefix("mixed_"), config.adapter
     if config.sources.init_from:
         start = read_adapter(Path(config.sources.init_from).expanduser())
-        decoder, known, new = load_decoder(base, start, dtype), start.s, start.s[GENERAL]
+        decoder, known, new = load_decoder(backbone, start, dtype), start.s, start.s[GENERAL]
     else:
-        decoder = Decoder(base.sizes, base.tensor, settings.rank, settings.factored_layers, dtype)
+        decoder = Decoder(
+            backbone.sizes, backbone.tensor, settings.rank, settings.factored_layers, dtype
+        )
         known, new = {}, np.tile(np.eye(settings.rank), (len(decoder.factored), 1, 1))
     names = [DESCRIBE, GENERAL, *styles]
     return decoder, {
@@ -132,8 +133,8 @@ def _values(variables: Mapping[str, keras.Variable]) -> dict[str, np.ndarray]:
     return {name: each.numpy() for name, each in variables.items()}
 
 
-def _address(base: str) -> str:
-    return base if base.startswith("hf://") else str(Path(base).expanduser().resolve())
+def _address(backbone: str) -> str:
+    return backbone if backbone.startswith("hf://") else str(Path(backbone).expanduser().resolve())
 
 
 def _log_samples(writer: Writer, scenes: Sequence[Scene], step: int, board: Board) -> None:

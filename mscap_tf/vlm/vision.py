@@ -1,10 +1,10 @@
 """SmolVLM's eyes: a SigLIP tower, then a pixel shuffle and a projection to the decoder's width."""
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from mscap_tf.vlm.base import Sizes, Tensors
-from mscap_tf.vlm.dense import FrozenDense, frozen
+from mscap_tf.vlm.backbone import Sizes, Tensors
 
 
 class VisionTower(keras.layers.Layer):
@@ -99,3 +99,23 @@ class LayerNorm(keras.layers.Layer):
         centred = rows - tf.reduce_mean(rows, -1, keepdims=True)
         variance = tf.reduce_mean(tf.square(centred), -1, keepdims=True)
         return centred * tf.math.rsqrt(variance + 1e-6) * self.scale + self.bias
+
+
+class FrozenDense(keras.layers.Layer):
+    """y = x W, for a pretrained `weight` of shape [outputs, inputs]."""
+
+    def __init__(self, weight: np.ndarray, dtype: str = "float32") -> None:
+        super().__init__(dtype="float32", autocast=False)
+        self._w = frozen(weight, dtype)
+        self.built = True
+
+    def call(self, x: tf.Tensor, *_: object) -> tf.Tensor:
+        return product(x, self._w, self._w.dtype)
+
+
+def frozen(values: np.ndarray, dtype: str = "float32") -> keras.Variable:
+    return keras.Variable(values.astype(dtype), dtype=dtype, trainable=False)
+
+
+def product(x: tf.Tensor, weight: keras.Variable, dtype: str) -> tf.Tensor:
+    return tf.matmul(tf.cast(x, dtype), tf.cast(weight.value, dtype), transpose_b=True)

@@ -3,34 +3,33 @@
 import itertools
 import logging
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mscap_tf.model import Caption, Controls
+from mscap_tf.support.hashing import mixed
 from mscap_tf.vlm.adapter import FACTUAL, GENERAL, Adapter
-from mscap_tf.vlm.base import Base
-from mscap_tf.vlm.hashing import mixed
+from mscap_tf.vlm.backbone import Backbone
 from mscap_tf.vlm.prompts import CHILD_KIND, MILD, SHORT, SHORTEST, STRONG, WORD_LIMITS, Prompts
 from mscap_tf.vlm.rules import Rules, has_child, is_new, names_in, repeats, sentence_digest
 from mscap_tf.vlm.runtime import STYLES_AT_ONCE, Runtime
-from mscap_tf.vlm.search import Hypothesis, Search, Searcher
-from mscap_tf.vlm.tree import ROOT, Node, Tree
+from mscap_tf.vlm.search import ROOT, Hypothesis, Job, Search, Searcher, Tree
 
 _log = logging.getLogger(__name__)
 
 MILD_UP_TO, STRONG_FROM = 0.6, 1.4
 
-DOUBT = math.log(0.05)
-"""A token less likely than this means that a rule forced a detour."""
+MIN_LOG_PROBABILITY = math.log(0.05)
+"""A less likely token means that a rule pushed the decoder off its sentence."""
 
-PATTERN_DOUBT = math.log(0.6)
-"""A built-in style knows its patterns by heart. Below this it has lost one, or that fits badly."""
+MIN_PATTERN_LOG_PROBABILITY = math.log(0.6)
+"""Built-in styles memorised their patterns, so a less likely token means that one fits badly."""
 
 ROUNDS = 3
-"""Openings that may be tried, in each form, for each caption wanted."""
+"""Openings that may be tried, in each variant, for each caption wanted."""
 
 
-class _Wish(NamedTuple):
+class Request(NamedTuple):
     """One voice's captions of one scene."""
 
     voice: str
@@ -39,17 +38,11 @@ class _Wish(NamedTuple):
     seed: int
 
 
-# A job asks for a prompt to be read, or for searches to be run, and returns its captions. All jobs
-# take each step together, since a step costs little more for many rows than for one.
-_Prompt = tuple[list[int], str]
-_Job = Generator[_Prompt | list[Search], Node | None, list[str]]
-
-
 class Writer:
-    def __init__(self, base: Base, adapter: Adapter, runtime: Runtime) -> None:
-        self._base, self._adapter, self._runtime = base, adapter, runtime
-        self._prompts = Prompts(base)
-        self._searcher = Searcher(base, self._prompts.end)
+    def __init__(self, backbone: Backbone, adapter: Adapter, runtime: Runtime) -> None:
+        self._backbone, self._adapter, self._runtime = backbone, adapter, runtime
+        self._prompts = Prompts(backbone)
+        self._searcher = Searcher(backbone, self._prompts.end)
 
     def restyle(
         self, scene: str, seed: int, controls: Controls, factual: Sequence[str] = ()
@@ -79,8 +72,8 @@ class Writer:
     def _write(
         self, scene: str, seed: int, controls: Controls, voices: list[str]
     ) -> list[list[str]]:
-        wishes = [
-            _Wish(
+        requests = [
+            Request(
                 voice,
                 voice if voice in self._adapter.styles[1:] else GENERAL,
                 Rules.for_scene(f"{scene} {controls.context}", controls.blocked, voice != FACTUAL),
@@ -88,62 +81,57 @@ class Writer:
             )
             for voice in voices
         ]
-        s = {name: self._adapter.s[name] for name in (GENERAL, *(wish.s for wish in wishes))}
-        tree = Tree(self._base, self._runtime, s)
+        s = {
+            name: self._adapter.s[name] for name in (GENERAL, *(request.s for request in requests))
+        }
+        tree = Tree(self._backbone, self._runtime, s)
         node = tree.read(ROOT, (self._prompts.scene(scene, controls.context), GENERAL))
         kind = [int(node.log_probabilities.argmax())]
         if has_child(scene):
             kind = self._prompts.answer(CHILD_KIND)[:1]
         node = tree.read(node, ([*kind, *self._prompts.after_kind], GENERAL))
-        return self._run(tree, node, [self._job(wish, scene, controls) for wish in wishes])
+        return self._searcher.run_jobs(
+            tree, node, [self._job(request, scene, controls) for request in requests]
+        )
 
-    def _run(self, tree: Tree, scene: Node, jobs: list[_Job]) -> list[list[str]]:
-        results: list[list[str]] = [[] for _ in jobs]
-        replies: dict[int, Node | None] = dict.fromkeys(range(len(jobs)))
-        while replies:
-            asks = {}
-            for number, reply in replies.items():
-                try:
-                    asks[number] = jobs[number].send(reply)
-                except StopIteration as stop:
-                    results[number] = stop.value
-            prompts = {number: ask for number, ask in asks.items() if isinstance(ask, tuple)}
-            nodes = tree.read_all([(scene, [ask]) for ask in prompts.values()]) if prompts else []
-            searches = [each for ask in asks.values() if isinstance(ask, list) for each in ask]
-            self._searcher.run(tree, searches)
-            replies = dict.fromkeys(asks) | dict(zip(prompts, nodes, strict=True))
-        return results
-
-    def _job(self, wish: _Wish, scene: str, controls: Controls) -> _Job:
-        is_added, form = wish.voice in self._adapter.added, _form(wish.voice, controls)
+    def _job(self, request: Request, scene: str, controls: Controls) -> Job:
+        is_added, variant = request.voice in self._adapter.added, _variant(request.voice, controls)
         count = controls.num_captions
         if not is_added:
-            return (yield from self._captions(wish, controls, _forms(form, controls), count))
+            return (
+                yield from self._captions(request, controls, _variants(variant, controls), count)
+            )
         # A user's text shows the voice at one strength only, so the others are put together.
-        texts = yield from self._captions(wish, controls, [""], count + (form == STRONG))
-        if form == MILD:
+        texts = yield from self._captions(request, controls, [""], count + (variant == STRONG))
+        if variant == MILD:
             joined = [f"{scene} {text}" for text in texts]
         else:
-            joined = [" ".join(pair) for pair in itertools.pairwise(texts)] if form else []
+            joined = [" ".join(pair) for pair in itertools.pairwise(texts)] if variant else []
         return [text for text in joined if _fits(text, controls)] or texts[:count]
 
-    def _captions(self, wish: _Wish, controls: Controls, forms: list[str], count: int) -> _Job:
-        """Tries each form in turn, and more of its openings, until there are enough sound ones."""
+    def _captions(
+        self, request: Request, controls: Controls, variants: list[str], count: int
+    ) -> Job:
+        """Tries each variant in turn, and more openings, until enough are confident."""
         searcher, found = self._searcher, list[Hypothesis]()
         penalty = controls.search.length_penalty or 0.0
         names = names_in(controls.context)
 
-        is_pattern = wish.voice in self._adapter.built_in[1:] and not controls.temperature
-        doubt = PATTERN_DOUBT if is_pattern and forms[0] not in (MILD, STRONG) else DOUBT
+        is_pattern = request.voice in self._adapter.built_in[1:] and not controls.temperature
+        threshold = (
+            MIN_PATTERN_LOG_PROBABILITY
+            if is_pattern and variants[0] not in (MILD, STRONG)
+            else MIN_LOG_PROBABILITY
+        )
 
         def merit(each: Hypothesis) -> tuple[bool, bool, float]:
             text = searcher.text(each.tokens)
             has_name = not names or any(name in text for name in names)
-            rambles = wish.voice in self._adapter.added and repeats(text)
-            return has_name, not rambles, min(*each.scores[1:], doubt)
+            rambles = request.voice in self._adapter.added and repeats(text)
+            return has_name, not rambles, min(*each.scores[1:], threshold)
 
-        def is_sound(each: Hypothesis) -> bool:
-            return merit(each) == (True, True, doubt)
+        def is_confident(each: Hypothesis) -> bool:
+            return merit(each) == (True, True, threshold)
 
         def best(candidates: list[Hypothesis]) -> list[str]:
             texts: list[str] = []
@@ -152,24 +140,24 @@ class Writer:
                     texts.append(text)
             return texts[:count]
 
-        for form in forms:
-            node = yield self._prompts.voice(wish.voice, form), wish.s
+        for variant in variants:
+            node = yield self._prompts.voice(request.voice, variant), request.s
             assert node
-            is_plain = wish.voice == FACTUAL and not controls.temperature
+            is_plain = request.voice == FACTUAL and not controls.temperature
             temperature = controls.temperature or 1.0
             openings = searcher.openings(
-                node, wish.rules, temperature, None if is_plain else wish.seed
+                node, request.rules, temperature, None if is_plain else request.seed
             )
             for start in range(0, ROUNDS * count, count):
                 searches = [
-                    Search(wish.s, wish.rules, [each], *_breadth(controls), wish.seed)
+                    Search(request.s, request.rules, [each], *_breadth(controls), request.seed)
                     for each in openings[start : start + count]
                 ]
                 yield searches
                 new = [search.best(penalty) for search in searches if search.finished]
                 found += [each for each in new if self._may_keep(each, controls)]
-                if len(sound := best(list(filter(is_sound, found)))) == count:
-                    return sound
+                if len(confident := best(list(filter(is_confident, found)))) == count:
+                    return confident
         return best(sorted(found, key=merit, reverse=True))
 
     def _may_keep(self, caption: Hypothesis, controls: Controls) -> bool:
@@ -179,17 +167,17 @@ class Writer:
         )
 
 
-def _form(voice: str, controls: Controls) -> str:
+def _variant(voice: str, controls: Controls) -> str:
     if voice == FACTUAL or MILD_UP_TO < controls.style_strength < STRONG_FROM:
         return ""
     return MILD if controls.style_strength <= MILD_UP_TO else STRONG
 
 
-def _forms(form: str, controls: Controls) -> list[str]:
-    """The forms to try, longest first. A caption that runs over is dropped, never cut."""
+def _variants(variant: str, controls: Controls) -> list[str]:
+    """The variants to try, longest first. A caption that runs over is dropped, never cut."""
     if not (limit := controls.max_words):
-        return [form]
-    longer = list(dict.fromkeys([form, ""])) if limit > WORD_LIMITS[SHORT] else []
+        return [variant]
+    longer = list(dict.fromkeys([variant, ""])) if limit > WORD_LIMITS[SHORT] else []
     return [*longer, *([SHORT] if limit > WORD_LIMITS[SHORTEST] else []), SHORTEST]
 
 

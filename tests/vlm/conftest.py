@@ -3,6 +3,8 @@ import itertools
 import pytest
 
 from mscap_tf import Captioner, add_style, train
+from mscap_tf.vlm.add_style import back_translate
+from mscap_tf.vlm.prompts import Prompts
 from tests import tiny_vlm
 
 
@@ -61,5 +63,17 @@ def added(trained_vlm, tmp_path_factory):
     ]
     (folder / "shop.txt").write_text("\n".join(lines))
     flags = ["--name=shop", f"--corpus={folder / 'shop.txt'}", f"--output_dir={folder / 'model'}"]
-    assert not add_style.main([f"--model_dir={trained_vlm}", *flags])
+
+    def to_known_scenes(sentences, backbone, adapter, runtime):
+        # A model this small imagines one scene for all lines, and learns nothing for the others.
+        pairs, prompts = back_translate(sentences, backbone, adapter, runtime), Prompts(backbone)
+        scenes = itertools.cycle(row.split("\t") for row in tiny_vlm.SCENES[1:])
+        return [
+            pair._replace(scene=scene, kind=prompts.answer(kind)[0], subject="")
+            for pair, (kind, scene, *_) in zip(pairs, scenes, strict=False)
+        ]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mscap_tf.vlm.add_style.back_translate", to_known_scenes)
+        assert not add_style.main([f"--model_dir={trained_vlm}", *flags])
     return folder / "model"

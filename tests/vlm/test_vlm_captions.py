@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from mscap_tf import Caption, Captioner
-from mscap_tf.vlm.pixels import prepare
+from mscap_tf.vlm.model import prepare
 from tests.tiny_vlm import COLOURS
 
 HAPPY = {"So glad to see this frog again today.", "What a treat the frog is for us all!"}

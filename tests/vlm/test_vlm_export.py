@@ -11,9 +11,9 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from mscap_tf import Captioner, export
 from mscap_tf.families import BUILT_IN
-from mscap_tf.vlm.base import Base
+from mscap_tf.vlm.backbone import Backbone
 from mscap_tf.vlm.rules import Rules, is_new, repeats
-from mscap_tf.vlm.served import rules, text
+from mscap_tf.vlm.served import rules
 from mscap_tf.vlm.served.tokenizer import Tokenizer
 
 STRING, STRINGS = tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.string)
@@ -31,7 +31,7 @@ def traced(function, *inputs):
 
 @pytest.fixture(scope="module")
 def tokenizers(vlm_data):
-    base = Base(str(vlm_data / "base"))
+    base = Backbone(str(vlm_data / "base"))
     return traced(Tokenizer(base).encode, STRING), base.encode
 
 
@@ -69,7 +69,7 @@ def test_the_rules_are_the_same(scene, captions, blocked, is_whole):
 @given(SENTENCES)
 def test_the_same_captions_repeat_themselves(sentence):
     for each in sentence, f"{sentence} {sentence}":
-        assert text.repeats(tf.constant(each)) == repeats(each)
+        assert rules.repeats(tf.constant(each)) == repeats(each)
 
 
 @given(st.lists(SENTENCES.filter(bool), min_size=1))
@@ -78,7 +78,7 @@ def test_the_same_suggestions_count_as_new(texts):
     expected = []
     for each in texts:
         expected += [each] * is_new(each, expected)
-    assert [each.decode() for each in text.distinct(tf.constant(texts), 4).numpy()] == expected[:4]
+    assert [each.decode() for each in rules.distinct(tf.constant(texts), 4).numpy()] == expected[:4]
 
 
 @pytest.fixture(scope="module")

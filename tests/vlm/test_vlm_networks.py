@@ -4,14 +4,14 @@ import keras
 import numpy as np
 import pytest
 
+from mscap_tf.support.files import cache_dir
 from mscap_tf.training.optimizer import Adam
 from mscap_tf.vlm.adapter import GENERAL
-from mscap_tf.vlm.base import Base
-from mscap_tf.vlm.devices import open_runtime
-from mscap_tf.vlm.network import load_decoder
-from mscap_tf.vlm.packing import Example, Span, pack
-from mscap_tf.vlm.task import AdapterTask
-from mscap_tf.vlm.tree import ROOT, Tree
+from mscap_tf.vlm.backbone import Backbone
+from mscap_tf.vlm.decoder import load_decoder
+from mscap_tf.vlm.runtime import open_runtime
+from mscap_tf.vlm.search import ROOT, Tree
+from mscap_tf.vlm.task import AdapterTask, Example, Span, pack
 from tests import tiny_vlm
 from tests.vlm import reference
 
@@ -20,7 +20,7 @@ TOLERANCES = {"keras": 1e-4, "litert": 0.04}
 
 @pytest.fixture(scope="module")
 def base(vlm_data):
-    return Base(str(vlm_data / "base"))
+    return Backbone(str(vlm_data / "base"))
 
 
 @pytest.fixture(scope="module")
@@ -77,3 +77,14 @@ def test_packed_rows_have_the_loss_of_their_captions_one_by_one(base, adapter):
     s = {name: keras.Variable(np.float32(each)) for name, each in adapter.s.items()}
     task = AdapterTask(base, load_decoder(base, adapter), s, Adam({}, 0, 1), rows, (1, 40))
     assert task.mean_loss(rows) == pytest.approx(np.average(losses, weights=weights), rel=1e-4)
+
+
+def test_a_damaged_int8_file_is_made_again(base, adapter):
+    pixels = np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8)
+    expected = open_runtime(base, adapter).see(pixels)
+    (path,) = cache_dir().glob(f"litert/vision-{base.fingerprint}-*/model.tflite")
+    whole = path.read_bytes()
+    path.unlink()  # An interpreter may still have it mapped.
+    path.write_bytes(whole[:5000] + bytes(each ^ 1 for each in whole[5000:5100]) + whole[5100:])
+    np.testing.assert_array_equal(open_runtime(base, adapter).see(pixels), expected)
+    assert path.read_bytes() == whole

@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from mscap_tf import Captioner, InputError, add_style, train
 from mscap_tf.training.checkpoints import Checkpoints
 from mscap_tf.vlm.adapter import read_adapter
-from mscap_tf.vlm.back_translation import Pair, with_other_subject
+from mscap_tf.vlm.add_style import Pair, with_other_subject
 from mscap_tf.vlm.corpus import Scene
 from mscap_tf.vlm.rules import sentence_digest
 
@@ -38,8 +38,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(train_flags, tmp_path, monkey
     train.main([*flags, f"--model_dir={tmp_path / 'parts'}"])
     whole, parts = (read_adapter(tmp_path / name) for name in ("whole", "parts"))
     assert np.abs(whole.shared["v/0"]).max() > 0.01
-    for name, values in whole.shared.items():
-        np.testing.assert_allclose(parts.shared[name], values, atol=1e-3)
+    np.testing.assert_equal((parts.shared, parts.s), (whole.shared, whole.s))
 
 
 def test_missing_photos_are_named_before_anything_loads(train_flags, tmp_path):
@@ -49,8 +48,7 @@ def test_missing_photos_are_named_before_anything_loads(train_flags, tmp_path):
 
 def test_an_added_style_keeps_its_case_hashtag_and_emoji(added, photos):
     rows = Captioner.load(added).caption(list(photos.values()), "shop")
-    # A model this small loses its way on some scenes, and the processor decides on which.
-    assert "ok. glad tired again today #wow \U0001f499" in [each.text for [each] in rows]
+    assert [each.text for [each] in rows] == ["ok. glad tired again today #wow \U0001f499"] * 3
 
 
 def test_an_added_style_copies_none_of_its_lines(added, photos, tmp_path):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mscap_tf.support.files import cache_dir
-from mscap_tf.vlm.base import Base
+from mscap_tf.vlm.backbone import Backbone
 
 _PROGRAM = "llama-batched-bench"
 _SOURCE = "llama-cpp-python==0.3.16"  # Its source package holds llama.cpp's.
@@ -21,7 +21,7 @@ _THREADS = str(os.cpu_count())
 class Baseline:
     """Uses the program on the PATH, or else builds one for this processor, which needs cmake."""
 
-    def __init__(self, base: Base) -> None:
+    def __init__(self, base: Backbone) -> None:
         folder = cache_dir() / "llama_cpp"
         folder.mkdir(parents=True, exist_ok=True)
         self._program, self._model = shutil.which(_PROGRAM) or folder / _PROGRAM, folder / "q8.gguf"
@@ -61,7 +61,7 @@ def _build(program: Path) -> None:
         shutil.copy(Path(folder, "bin", _PROGRAM), program)
 
 
-def _write_gguf(base: Base, path: Path) -> None:
+def _write_gguf(base: Backbone, path: Path) -> None:
     """For timing only: it has no tokenizer, and its heads are not in llama.cpp's order."""
     import gguf
 

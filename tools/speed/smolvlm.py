@@ -10,9 +10,9 @@ from statistics import median
 
 from mscap_tf import Captioner
 from mscap_tf.vlm.adapter import GENERAL, SHIPPED, read_adapter
-from mscap_tf.vlm.base import Base
-from mscap_tf.vlm.devices import open_runtime
-from mscap_tf.vlm.tree import ROOT, Tree
+from mscap_tf.vlm.backbone import Backbone
+from mscap_tf.vlm.runtime import open_runtime
+from mscap_tf.vlm.search import ROOT, Tree
 from speed import llama_cpp
 from speed.latency import Row, row, seconds
 
@@ -89,5 +89,5 @@ def _command(photo: Path, **variables: str) -> tuple[float, float]:
     return time, ended[2].ru_maxrss * 1024 / 1e9
 
 
-def _base() -> Base:
-    return Base(read_adapter(SHIPPED).base)
+def _base() -> Backbone:
+    return Backbone(read_adapter(SHIPPED).base)

@@ -13,14 +13,14 @@ from transformers import AutoModelForImageTextToText, logging
 
 from mscap_tf import Caption
 from mscap_tf.media.photos import read_photo
-from mscap_tf.vlm.base import Base
-from mscap_tf.vlm.pixels import prepare
+from mscap_tf.vlm.backbone import Backbone
+from mscap_tf.vlm.model import prepare
 from mscap_tf.vlm.prompts import Prompts
 from speed.latency import seconds
 
 
 class Baseline:
-    def __init__(self, base: Base) -> None:
+    def __init__(self, base: Backbone) -> None:
         self._base, self._prompts = base, Prompts(base)
         logging.set_verbosity_error()  # It warns at each call that a length is given.
         self._model = AutoModelForImageTextToText.from_pretrained(base.folder)

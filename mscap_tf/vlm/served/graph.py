@@ -7,23 +7,26 @@ import tensorflow as tf
 
 from mscap_tf.model import ServingGraph
 from mscap_tf.vlm.adapter import Adapter
-from mscap_tf.vlm.base import Base
-from mscap_tf.vlm.pixels import SEED_SQUARES
-from mscap_tf.vlm.served.tree import traced_once
-from mscap_tf.vlm.served.writer import WISH, Wish, Writer
+from mscap_tf.vlm.backbone import Backbone
+from mscap_tf.vlm.model import SEED_SQUARES
+from mscap_tf.vlm.served.search import traced_once
+from mscap_tf.vlm.served.writer import REQUEST, Request, Writer
 from mscap_tf.vlm.vision import VisionTower
 
 _BITS = SEED_SQUARES**2
 
 
-def serving_graph(base: Base, adapter: Adapter) -> ServingGraph:
+def serving_graph(backbone: Backbone, adapter: Adapter) -> ServingGraph:
     """An encoding is the photo's tokens, and one more row with the bits of its seed."""
-    sizes, tower = base.sizes, VisionTower(base.sizes, base.tensor)
-    rows = WISH._replace(
-        **{name: tf.TensorSpec([None], getattr(WISH, name).dtype) for name in WISH._fields[:3]}
+    sizes, tower = backbone.sizes, VisionTower(backbone.sizes, backbone.tensor)
+    rows = REQUEST._replace(
+        **{
+            name: tf.TensorSpec([None], getattr(REQUEST, name).dtype)
+            for name in REQUEST._fields[:3]
+        }
     )
     encodings = tf.TensorSpec([None, sizes.photo_tokens + 1, sizes.width])
-    write = traced_once(partial(_write, Writer(base, adapter)), encodings, rows)
+    write = traced_once(partial(_write, Writer(backbone, adapter)), encodings, rows)
 
     def see(pixels: tf.Tensor) -> tf.Tensor:
         bits = tf.pad(_seed_bits(pixels), [[0, sizes.width - _BITS]])
@@ -31,10 +34,10 @@ def serving_graph(base: Base, adapter: Adapter) -> ServingGraph:
 
     def generate(encodings: tf.Tensor, styles: tf.Tensor, *controls: tf.Tensor) -> tf.Tensor:
         voices = tf.gather(adapter.styles, styles)
-        return write(encodings, Wish(voices, tf.zeros_like(voices), 0 * styles, *controls))
+        return write(encodings, Request(voices, tf.zeros_like(voices), 0 * styles, *controls))
 
     def compose(encodings: tf.Tensor, *by_row: tf.Tensor) -> tf.Tensor:
-        return write(encodings, Wish._make([*by_row, 1.0, tf.zeros([0], tf.string), 1]))[:, 0]
+        return write(encodings, Request._make([*by_row, 1.0, tf.zeros([0], tf.string), 1]))[:, 0]
 
     each = tf.autograph.experimental.do_not_convert(see)
     side = sizes.image_size
@@ -45,29 +48,29 @@ def serving_graph(base: Base, adapter: Adapter) -> ServingGraph:
     return ServingGraph(side, partial(_resize, side=side), encode, generate, compose=compose)
 
 
-def _write(writer: Writer, encodings: tf.Tensor, wishes: Wish) -> tf.Tensor:
-    """Returns [B, count] strings. `wishes` has a voice, context and word limit for each row."""
+def _write(writer: Writer, encodings: tf.Tensor, requests: Request) -> tf.Tensor:
+    """Returns [B, count] strings. `requests` has a voice, context and word limit for each row."""
 
     def add_row(row: tf.Tensor, last: tf.Tensor, captions: tf.Tensor) -> Any:
-        wish = Wish._make([*(each[row] for each in wishes[:3]), *wishes[3:]])
+        request = Request._make([*(each[row] for each in requests[:3]), *requests[3:]])
         photo, bits = encodings[row, :-1], tf.cast(encodings[row, -1, :_BITS], tf.int64)
         seed = tf.reduce_sum(bits * [2**place for place in range(_BITS)])
         # Neighbours that are one photo in several styles share its description.
         is_same = (row > 0) & tf.reduce_all(encodings[row] == encodings[row - 1])
-        plain = tf.cond(is_same, lambda: last, lambda: writer.describe(photo, seed, wish))
+        plain = tf.cond(is_same, lambda: last, lambda: writer.describe(photo, seed, request))
         texts = tf.cond(
-            tf.size(plain) > 0, lambda: writer.restyle(plain, seed, wish), lambda: plain
+            tf.size(plain) > 0, lambda: writer.restyle(plain, seed, request), lambda: plain
         )
-        padding = tf.fill([wish.count - tf.size(texts)], "")
+        padding = tf.fill([request.count - tf.size(texts)], "")
         return row + 1, plain, tf.concat([captions, texts, padding], 0)
 
     *_, captions = tf.while_loop(
-        lambda row, *_: row < tf.size(wishes.voice),
+        lambda row, *_: row < tf.size(requests.voice),
         add_row,
         (0, *[tf.zeros([0], tf.string)] * 2),
         shape_invariants=(tf.TensorShape([]), *[tf.TensorShape([None])] * 2),
     )
-    return tf.reshape(captions, [-1, wishes.count])
+    return tf.reshape(captions, [-1, requests.count])
 
 
 def _resize(photo: tf.Tensor, side: int) -> tf.Tensor:

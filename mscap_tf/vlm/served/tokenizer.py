@@ -5,7 +5,7 @@ import json
 import numpy as np
 import tensorflow as tf
 
-from mscap_tf.vlm.base import Base
+from mscap_tf.vlm.backbone import Backbone
 
 # Merges stay inside these pieces. Runs of spaces are left out, since prompts have none.
 _PIECE = r"'(?:s|t|re|ve|m|ll|d)| ?\pL+|\pN| ?[^\s\pL\pN]+|\s"
@@ -16,11 +16,11 @@ _NO_TOKEN, _EDGE = -2, -1
 class Tokenizer:
     """`pieces` has each token's bytes. A special token has none."""
 
-    def __init__(self, base: Base) -> None:
-        model = json.loads(base.tokenizer.to_str())["model"]
-        vocabulary, self._size = model["vocab"], base.sizes.vocabulary_size
+    def __init__(self, backbone: Backbone) -> None:
+        model = json.loads(backbone.tokenizer.to_str())["model"]
+        vocabulary, self._size = model["vocab"], backbone.sizes.vocabulary_size
         symbols = _byte_symbols()
-        special = base.tokenizer.get_added_tokens_decoder()
+        special = backbone.tokenizer.get_added_tokens_decoder()
         self.pieces = [b""] * self._size
         for token, number in vocabulary.items():
             if number not in special:

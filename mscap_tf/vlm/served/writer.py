@@ -5,22 +5,36 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from mscap_tf.support.hashing import mix_in
 from mscap_tf.vlm import prompts
 from mscap_tf.vlm.adapter import DESCRIBE, FACTUAL, GENERAL, Adapter
-from mscap_tf.vlm.base import Base
+from mscap_tf.vlm.backbone import Backbone
 from mscap_tf.vlm.describer import BEAM_SIZE, DRAWS_PER_CAPTION, UNSURE
-from mscap_tf.vlm.hashing import mix_in
 from mscap_tf.vlm.prompts import MILD, SHORT, SHORTEST, STRONG, WORD_LIMITS
 from mscap_tf.vlm.search import MAX_TOKENS
-from mscap_tf.vlm.served.rules import has_a_name, has_child, rules_for
-from mscap_tf.vlm.served.search import Plan, Searcher
-from mscap_tf.vlm.served.text import distinct, is_in, mixed_with, repeats, valid, words_of
+from mscap_tf.vlm.served.rules import (
+    distinct,
+    has_a_name,
+    has_child,
+    is_in,
+    mixed_with,
+    repeats,
+    rules_for,
+    valid,
+    words_of,
+)
+from mscap_tf.vlm.served.search import Nodes, Plan, Searcher, Tree, traced_once
 from mscap_tf.vlm.served.tokenizer import Tokenizer
-from mscap_tf.vlm.served.tree import Nodes, Tree, traced_once
-from mscap_tf.vlm.writer import DOUBT, MILD_UP_TO, PATTERN_DOUBT, ROUNDS, STRONG_FROM
+from mscap_tf.vlm.writer import (
+    MILD_UP_TO,
+    MIN_LOG_PROBABILITY,
+    MIN_PATTERN_LOG_PROBABILITY,
+    ROUNDS,
+    STRONG_FROM,
+)
 
 
-class Wish(NamedTuple):
+class Request(NamedTuple):
     """`blocked` is a vector, and the rest are scalars. A `max_words` of 0 is no limit."""
 
     voice: tf.Tensor
@@ -34,25 +48,25 @@ class Wish(NamedTuple):
 _TEXT, _TEXTS = tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.string)
 _NUMBER, _SEED = tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.int64)
 _NO_NAME, _RAMBLES = -1000, -100
-WISH = Wish(_TEXT, _TEXT, _NUMBER, tf.TensorSpec([]), _TEXTS, _NUMBER)
+REQUEST = Request(_TEXT, _TEXT, _NUMBER, tf.TensorSpec([]), _TEXTS, _NUMBER)
 
 
 class Writer:
-    def __init__(self, base: Base, adapter: Adapter) -> None:
-        self._adapter, self._prompts = adapter, prompts.Prompts(base)
-        self._tree, tokenizer = Tree(base, adapter), Tokenizer(base)
+    def __init__(self, backbone: Backbone, adapter: Adapter) -> None:
+        self._adapter, self._prompts = adapter, prompts.Prompts(backbone)
+        self._tree, tokenizer = Tree(backbone, adapter), Tokenizer(backbone)
         self._encode = traced_once(tokenizer.encode, _TEXT)
-        (full_stop,) = base.encode(".")
+        (full_stop,) = backbone.encode(".")
         self._search = Searcher(self._tree, tokenizer.pieces, self._prompts.end, full_stop).search
-        self._write = traced_once(self._write_voice, _TEXT, _SEED, WISH)
+        self._write = traced_once(self._write_voice, _TEXT, _SEED, REQUEST)
 
-    def describe(self, photo: tf.Tensor, seed: tf.Tensor, wish: Wish) -> tf.Tensor:
-        """Returns up to `wish.count` descriptions, the likeliest first."""
+    def describe(self, photo: tf.Tensor, seed: tf.Tensor, request: Request) -> tf.Tensor:
+        """Returns up to `request.count` descriptions, the likeliest first."""
         tree, s = self._tree, self._tree.names.index(DESCRIBE)
         before, after = map(tree.embed, (self._prompts.before_photo, self._prompts.describe))
         plain = before.shape[0] + tf.shape(photo)[0]
         node = tree.read(tree.root(), tf.concat([before, photo, after], 0), s, plain)
-        rules = rules_for(tf.constant(""), wish.blocked, tf.constant(False))
+        rules = rules_for(tf.constant(""), request.blocked, tf.constant(False))
 
         def add(number: tf.Tensor, texts: tf.Tensor) -> Any:
             is_drawn = number >= 0
@@ -62,46 +76,50 @@ class Writer:
             is_unsure = found.lowest_after_stop < UNSURE
             text = tf.where(is_unsure, _text(found.stop) + ".", _text(found.text))
             texts = tf.concat([texts, [tf.where(has_ended | ~is_drawn, text, "")]], 0)
-            return number + 1, distinct(texts, wish.count)
+            return number + 1, distinct(texts, request.count)
 
         return tf.while_loop(
             lambda number, texts: (
-                (number < DRAWS_PER_CAPTION * wish.count) & (tf.size(texts) < wish.count)
+                (number < DRAWS_PER_CAPTION * request.count) & (tf.size(texts) < request.count)
             ),
             add,
             (-1, tf.zeros([0], tf.string)),
             shape_invariants=(_NUMBER.shape, _TEXTS.shape),
         )[1]
 
-    def restyle(self, descriptions: tf.Tensor, seed: tf.Tensor, wish: Wish) -> tf.Tensor:
+    def restyle(self, descriptions: tf.Tensor, seed: tf.Tensor, request: Request) -> tf.Tensor:
         """A styled caption that cannot be written within the limits gives way to the factual."""
-        scene, plain = descriptions[0], wish._replace(voice=tf.constant(FACTUAL))
+        scene, plain = descriptions[0], request._replace(voice=tf.constant(FACTUAL))
 
         def factual() -> tf.Tensor:
-            texts = tf.boolean_mask(descriptions, _fits(descriptions, wish) & (wish.context == ""))
+            texts = tf.boolean_mask(
+                descriptions, _fits(descriptions, request) & (request.context == "")
+            )
             return tf.cond(
                 tf.size(texts) > 0, lambda: texts, lambda: self._write(scene, seed, plain)
             )
 
         def styled() -> tf.Tensor:
-            texts = self._write(scene, seed, wish)
+            texts = self._write(scene, seed, request)
             return tf.cond(tf.size(texts) > 0, lambda: texts, lambda: factual()[:1])
 
-        return tf.cond((wish.voice == FACTUAL) | (wish.strength == 0), factual, styled)
+        return tf.cond((request.voice == FACTUAL) | (request.strength == 0), factual, styled)
 
-    def _write_voice(self, scene: tf.Tensor, seed: tf.Tensor, wish: Wish) -> tf.Tensor:
-        form = tf.where(wish.strength >= STRONG_FROM, STRONG, "")
-        form = tf.where(wish.strength <= MILD_UP_TO, MILD, form)
-        form = tf.where(wish.voice == FACTUAL, "", form)
-        is_added = self._is_added(wish)
-        forms = tf.cond(is_added, lambda: tf.constant([""]), lambda: _forms(form, wish.max_words))
-        count = wish.count + tf.cast(is_added & (form == STRONG), tf.int32)
-        texts = self._captions(scene, seed, wish._replace(count=count), forms)
-        joined = tf.cond(
-            form == MILD, lambda: scene + " " + texts, lambda: texts[:-1] + " " + texts[1:]
+    def _write_voice(self, scene: tf.Tensor, seed: tf.Tensor, request: Request) -> tf.Tensor:
+        variant = tf.where(request.strength >= STRONG_FROM, STRONG, "")
+        variant = tf.where(request.strength <= MILD_UP_TO, MILD, variant)
+        variant = tf.where(request.voice == FACTUAL, "", variant)
+        is_added = self._is_added(request)
+        variants = tf.cond(
+            is_added, lambda: tf.constant([""]), lambda: _variants(variant, request.max_words)
         )
-        joined = tf.boolean_mask(joined, _fits(joined, wish) & is_added & (form != ""))
-        return tf.cond(tf.size(joined) > 0, lambda: joined, lambda: texts[: wish.count])
+        count = request.count + tf.cast(is_added & (variant == STRONG), tf.int32)
+        texts = self._captions(scene, seed, request._replace(count=count), variants)
+        joined = tf.cond(
+            variant == MILD, lambda: scene + " " + texts, lambda: texts[:-1] + " " + texts[1:]
+        )
+        joined = tf.boolean_mask(joined, _fits(joined, request) & is_added & (variant != ""))
+        return tf.cond(tf.size(joined) > 0, lambda: joined, lambda: texts[: request.count])
 
     def _read_scene(self, scene: tf.Tensor, context: tf.Tensor) -> Nodes:
         tree, general = self._tree, self._tree.names.index(GENERAL)
@@ -117,35 +135,44 @@ class Writer:
         )
 
     def _captions(
-        self, scene: tf.Tensor, seed: tf.Tensor, wish: Wish, forms: tf.Tensor
+        self, scene: tf.Tensor, seed: tf.Tensor, request: Request, variants: tf.Tensor
     ) -> tf.Tensor:
-        """Tries each form in turn, and more of its openings, until there are enough sound ones."""
-        tree, is_styled, tries = self._tree, wish.voice != FACTUAL, ROUNDS * wish.count
-        is_named = is_in(wish.voice, list(self._adapter.styles[1:]))
-        s = tf.argmax(tf.where(is_named, wish.voice, GENERAL) == tree.names, output_type=tf.int32)
-        rules = rules_for(scene + " " + wish.context, wish.blocked, is_styled)
-        read, own = self._read_scene(scene, wish.context), mixed_with(_first_seed(seed), wish.voice)
+        """Tries each variant in turn, and more openings, until enough are confident."""
+        tree, is_styled, tries = self._tree, request.voice != FACTUAL, ROUNDS * request.count
+        is_named = is_in(request.voice, list(self._adapter.styles[1:]))
+        s = tf.argmax(
+            tf.where(is_named, request.voice, GENERAL) == tree.names, output_type=tf.int32
+        )
+        rules = rules_for(scene + " " + request.context, request.blocked, is_styled)
+        read, own = (
+            self._read_scene(scene, request.context),
+            mixed_with(_first_seed(seed), request.voice),
+        )
 
-        is_pattern = is_in(wish.voice, list(self._adapter.built_in[1:]))
-        is_pattern &= ~is_in(forms[0], [MILD, STRONG])
-        doubt = tf.where(is_pattern, np.float64(PATTERN_DOUBT), np.float64(DOUBT))
+        is_pattern = is_in(request.voice, list(self._adapter.built_in[1:]))
+        is_pattern &= ~is_in(variants[0], [MILD, STRONG])
+        threshold = tf.where(
+            is_pattern, np.float64(MIN_PATTERN_LOG_PROBABILITY), np.float64(MIN_LOG_PROBABILITY)
+        )
 
         def attempt(number: tf.Tensor, texts: tf.Tensor, merits: tf.Tensor) -> Any:
-            form = forms[number // tries]
-            label = tf.where(form == "", wish.voice, prompts.with_form(wish.voice, form))
+            variant = variants[number // tries]
+            label = tf.where(
+                variant == "", request.voice, prompts.with_variant(request.voice, variant)
+            )
             node = tree.read(read, tree.embed(self._encode(prompts.voice_text(label))), s)
             plan = Plan(1, tf.cast(is_styled, tf.int32), number % tries)
             found, has_ended = self._search(node, s, rules, plan, own)
             text = _text(found.text)
-            text = tf.where(has_ended & _fits(text, wish) & ~self._is_learned(text), text, "")
-            merit = tf.minimum(found.lowest, doubt)
-            merit = tf.where(self._is_added(wish) & repeats(text), merit + _RAMBLES, merit)
-            merit = tf.where(has_a_name(text, wish.context), merit, merit + _NO_NAME)
+            text = tf.where(has_ended & _fits(text, request) & ~self._is_learned(text), text, "")
+            merit = tf.minimum(found.lowest, threshold)
+            merit = tf.where(self._is_added(request) & repeats(text), merit + _RAMBLES, merit)
+            merit = tf.where(has_a_name(text, request.context), merit, merit + _NO_NAME)
             return number + 1, tf.concat([texts, [text]], 0), tf.concat([merits, [merit]], 0)
 
         def wants_more(number: tf.Tensor, texts: tf.Tensor, merits: tf.Tensor) -> tf.Tensor:
-            sound = distinct(tf.boolean_mask(texts, merits == doubt), wish.count)
-            return (number < tries * tf.size(forms)) & (tf.size(sound) < wish.count)
+            confident = distinct(tf.boolean_mask(texts, merits == threshold), request.count)
+            return (number < tries * tf.size(variants)) & (tf.size(confident) < request.count)
 
         _, texts, merits = tf.while_loop(
             wants_more,
@@ -153,10 +180,10 @@ class Writer:
             (0, tf.zeros([0], tf.string), tf.zeros([0], tf.float64)),
             shape_invariants=(_NUMBER.shape, _TEXTS.shape, _TEXTS.shape),
         )
-        return distinct(tf.gather(texts, tf.argsort(-merits, stable=True)), wish.count)
+        return distinct(tf.gather(texts, tf.argsort(-merits, stable=True)), request.count)
 
-    def _is_added(self, wish: Wish) -> tf.Tensor:
-        return is_in(wish.voice, tf.constant(self._adapter.added, tf.string))
+    def _is_added(self, request: Request) -> tf.Tensor:
+        return is_in(request.voice, tf.constant(self._adapter.added, tf.string))
 
     def _is_learned(self, text: tf.Tensor) -> tf.Tensor:
         digest = mixed_with(1, tf.strings.reduce_join(words_of(text), separator=" "))
@@ -172,17 +199,17 @@ def _text(content: tf.Tensor) -> tf.Tensor:
     return tf.strings.strip(valid(content))
 
 
-def _forms(form: tf.Tensor, limit: tf.Tensor) -> tf.Tensor:
+def _variants(variant: tf.Tensor, limit: tf.Tensor) -> tf.Tensor:
     is_long = limit > WORD_LIMITS[SHORT]
     used = [
         is_long | (limit == 0),
-        is_long & (form != ""),
+        is_long & (variant != ""),
         limit > WORD_LIMITS[SHORTEST],
         limit > 0,
     ]
-    return tf.boolean_mask(tf.stack([form, "", SHORT, SHORTEST]), used)
+    return tf.boolean_mask(tf.stack([variant, "", SHORT, SHORTEST]), used)
 
 
-def _fits(texts: tf.Tensor, wish: Wish) -> tf.Tensor:
+def _fits(texts: tf.Tensor, request: Request) -> tf.Tensor:
     marks = tf.strings.regex_replace(texts, r"\s*\S+\s*", "x")
-    return (tf.strings.length(marks) <= wish.max_words) | (wish.max_words == 0)
+    return (tf.strings.length(marks) <= request.max_words) | (request.max_words == 0)

@@ -81,7 +81,7 @@ class Sizes:
         return (positions[..., None] * np.concatenate([-rates, rates])).astype(np.float32)
 
 
-class Base:
+class Backbone:
     """Opens `hf://OWNER/NAME@REVISION`, or a folder with the same three files."""
 
     def __init__(self, address: str) -> None:
@@ -93,7 +93,7 @@ class Base:
             self.sizes = Sizes.read(self.folder / _CONFIG)
             self.tokenizer = tokenizers.Tokenizer.from_file(str(self.folder / _TOKENIZER))
             self._embeddings = self.tensor("model.text_model.embed_tokens.weight")
-        except Exception as error:  # Each of the three readers has its own.
+        except Exception as error:  # json, tokenizers and safetensors raise unrelated types.
             raise InputError(f"{self.folder}: is damaged, or is not a SmolVLM") from error
         self.tokenizer.encode_special_tokens = True  # so that a user's "<image>" stays text
 

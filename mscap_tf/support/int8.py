@@ -4,7 +4,9 @@ Given the weights as constants, the converter needs a minute and 7 GB for the vi
 it converts the bare graph, with each matrix as an input, and the int8 matrices are put in after.
 """
 
+import sys
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import flatbuffers
@@ -13,7 +15,22 @@ import numpy as np
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 
+from mscap_tf.errors import InputError
+from mscap_tf.support.files import atomic_write
+
 _MATRIX = "matrix_"
+
+
+def run_converter(converter: Callable[..., bytes]) -> None:
+    """The other side of `litert.open_network`: the last argument is the file to write."""
+    *arguments, output = sys.argv[1:]
+    try:
+        model = converter(*arguments)
+        with atomic_write(Path(output)) as file:
+            file.write(model)
+    except InputError as error:
+        print(error)
+        sys.exit(1)
 
 
 def convert(
