@@ -24,9 +24,8 @@ from PIL import Image, ImageOps
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.cli.formats import printable
-from mscap_tf.data.json_files import parse_json
 from mscap_tf.data.records import FACTUAL
-from mscap_tf.data.text_files import read_text, split_lines, tidy
+from mscap_tf.data.text_files import parse_json, read_text, split_lines, tidy
 from mscap_tf.errors import InputError
 from mscap_tf.media.photos import read_photo
 from mscap_tf.support.files import atomic_folder, check_version, write_text

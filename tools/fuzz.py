@@ -23,8 +23,8 @@ from PIL import Image
 
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.data.formats.flickrstyle import read_pickled_names
-from mscap_tf.data.formats.registry import read_entries
+from mscap_tf.data.caption_files import read_entries
+from mscap_tf.data.public_sets import read_pickled_names
 from mscap_tf.data.style_text import read_style_text
 from mscap_tf.errors import InputError
 from mscap_tf.media.frames import read_frames

@@ -13,9 +13,8 @@ from typing import Any
 from mscap_tf.cli.pages import render
 from mscap_tf.data.records import FACTUAL
 from mscap_tf.errors import InputError
-from mscap_tf.media.frames import encode_media
+from mscap_tf.media.frames import encode_media, thumbnail_address
 from mscap_tf.media.photos import MAX_PHOTO_BYTES
-from mscap_tf.media.thumbnails import thumbnail_address
 from mscap_tf.model import (
     MAX_STRENGTH,
     Caption,

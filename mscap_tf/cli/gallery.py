@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mscap_tf.cli.pages import render
-from mscap_tf.media.thumbnails import thumbnail_address
+from mscap_tf.media.frames import thumbnail_address
 from mscap_tf.model import Caption
 
 

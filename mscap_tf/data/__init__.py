@@ -1,1 +1,1 @@
-"""Files to records: readers for each format, the public sets, the tokenizer and vocabulary."""
+"""Files to records: the readers of captions, contexts and style texts, and the public sets."""

@@ -8,13 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from mscap_tf.data.formats.delimited import Row, split_rows
-from mscap_tf.data.formats.fields import SAMPLE_SIZE, Columns
-from mscap_tf.data.formats.registry import read_entries
-from mscap_tf.data.formats.spreadsheet import is_workbook, read_sheets
-from mscap_tf.data.formats.table import table_entries
-from mscap_tf.data.json_files import parse_json
-from mscap_tf.data.text_files import decode_text, read_bytes
+from mscap_tf.data.caption_files import read_entries, table_entries
+from mscap_tf.data.columns import SAMPLE_SIZE, Columns
+from mscap_tf.data.tables import Row, is_workbook, read_sheets, split_rows
+from mscap_tf.data.text_files import decode_text, parse_json, read_bytes
 from mscap_tf.errors import InputError
 
 _log = logging.getLogger(__name__)

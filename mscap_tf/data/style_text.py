@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mscap_tf.data.formats.documents import read_document
+from mscap_tf.data.documents import read_document
 from mscap_tf.data.text_files import tidy
 from mscap_tf.errors import InputError
 

@@ -1,16 +1,35 @@
-"""Reading text in whatever encoding and line ending it was saved with."""
+"""Reading text and JSON, within limits that make a wrong file fail quickly."""
 
 import codecs
+import json
 import logging
 import re
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
+import numpy as np
 
-from mscap_tf.data import limits
 from mscap_tf.errors import InputError
 
 _log = logging.getLogger(__name__)
+
+MAX_FILE_BYTES = 256 * 2**20
+"""A caption file or style text. The largest public one, Karpathy's COCO JSON, has 144 MB."""
+
+MAX_LINE_CHARACTERS = 100_000
+"""A line of a table or of a style text, where it may be a whole paragraph."""
+
+MAX_JSON_DEPTH = 32
+"""Arrays and objects inside one another. Karpathy's layout has six levels."""
+
+MAX_ITEMS = 20_000_000
+"""The values in a JSON file or the cells of a table, which take more memory than their text."""
+
+MAX_LINES = 2_000_000
+"""COCO's captions, one to a line, take 620,000."""
+
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _BAD_BYTES = re.compile("[\udc80-\udcff]+")
@@ -34,17 +53,21 @@ _CODE_FENCE = re.compile(r"```\w*(\n.*\n)```\s*", re.DOTALL)
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x19]")
 
 
+_NOT_SPACE = re.compile(r"\S")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+
+
 def read_bytes(path: Path) -> bytes:
     """Returns the contents of a file that is within the size limit."""
     try:
-        too_large = path.stat().st_size > limits.MAX_FILE_BYTES
+        too_large = path.stat().st_size > MAX_FILE_BYTES
         with path.open("rb") as file:
             # A pipe has no size to check beforehand.
-            data = b"" if too_large else file.read(limits.MAX_FILE_BYTES + 1)
+            data = b"" if too_large else file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror or error}") from error
-    if too_large or len(data) > limits.MAX_FILE_BYTES:
-        raise InputError(f"{path}: is larger than the limit of {limits.MAX_FILE_BYTES:,} bytes")
+    if too_large or len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: is larger than the limit of {MAX_FILE_BYTES:,} bytes")
     return data
 
 
@@ -72,14 +95,14 @@ def decode_text(data: bytes, path: Path) -> str:
 
 def split_lines(text: str, path: Path) -> list[str]:
     """Splits at line feeds only, so that line numbers are those of an editor."""
-    if text.count("\n") > limits.MAX_LINES:
-        raise InputError(f"{path}: has more than the limit of {limits.MAX_LINES:,} lines")
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"{path}: has more than the limit of {MAX_LINES:,} lines")
     lines = text.split("\n")
     for number, line in enumerate(lines, 1):
-        if len(line) > limits.MAX_LINE_CHARACTERS:
+        if len(line) > MAX_LINE_CHARACTERS:
             raise InputError(
                 f"{path}: line {number}: is longer than the limit of "
-                f"{limits.MAX_LINE_CHARACTERS:,} characters"
+                f"{MAX_LINE_CHARACTERS:,} characters"
             )
     return lines
 
@@ -137,3 +160,57 @@ def _decode_bad_run(run: re.Match[str]) -> str:
 
 def _line_at(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
+
+
+def parse_json(text: str, path: Path, keep_repeats: bool = False) -> list[tuple[int, Any]]:
+    """Returns each top-level value with its line: one for JSON, many for JSON Lines.
+
+    With `keep_repeats`, a key that an object has twice gets a list of its values.
+    """
+    _check_limits(text, path)
+    # Not being strict lets a caption hold a raw tab or line break.
+    decoder = json.JSONDecoder(strict=False, object_pairs_hook=_merged if keep_repeats else None)
+    values = []
+    line, previous, end = 1, 0, 0
+    while start := _NOT_SPACE.search(text, end):
+        line += text.count("\n", previous, start.start())
+        previous = start.start()
+        try:
+            value, end = decoder.raw_decode(text, previous)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{path}: line {error.lineno}: is not valid JSON: {error.msg.removesuffix(' at')} "
+                f"at column {error.colno}"
+            ) from error
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}: line {line}: has a JSON value that is too large") from error
+        values.append((line, value))
+        if len(values) > MAX_LINES:
+            raise InputError(f"{path}: has more than the limit of {MAX_LINES:,} records")
+    return values
+
+
+def _merged(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(pairs)) == len(pairs):
+        return record
+    uses = Counter(key for key, _ in pairs)
+    record |= {key: [] for key, count in uses.items() if count > 1}
+    for key, value in pairs:
+        if uses[key] > 1:
+            record[key] += value if isinstance(value, list) else [value]
+    return record
+
+
+def _check_limits(text: str, path: Path) -> None:
+    """Measures the nesting and the number of values before any of them is built."""
+    unescaped = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
+    marks = marks[~np.logical_xor.accumulate(marks == ord('"'))]  # those outside strings
+    opens = (marks == ord("[")) | (marks == ord("{"))
+    if np.count_nonzero(opens) + np.count_nonzero(marks == ord(",")) > MAX_ITEMS:
+        raise InputError(f"{path}: has more than the limit of {MAX_ITEMS:,} JSON values")
+    closes = (marks == ord("]")) | (marks == ord("}"))
+    # Eight bits are enough: the depth passes the limit before it can wrap around.
+    depth = np.cumsum(opens.view(np.int8) - closes.view(np.int8), dtype=np.int8)
+    if depth.max(initial=0) > MAX_JSON_DEPTH:
+        raise InputError(f"{path}: is nested deeper than the limit of {MAX_JSON_DEPTH}")

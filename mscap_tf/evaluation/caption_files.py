@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from mscap_tf.data.formats.entry import Entry
-from mscap_tf.data.formats.registry import read_entries
-from mscap_tf.data.records import FACTUAL, Sentence
+from mscap_tf.data.caption_files import read_entries
+from mscap_tf.data.records import FACTUAL, Entry, Sentence
 from mscap_tf.evaluation.photo_names import photo_key
 from mscap_tf.support.files import write_text
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from mscap_tf.data.formats.fields import MEDIA_NAME
-from mscap_tf.data.public.coco import photo_id
+from mscap_tf.data.columns import MEDIA_NAME
+from mscap_tf.data.public_sets import coco_photo_id
 
 
 def photo_key(name: str) -> str:
@@ -36,7 +36,7 @@ def match_photos(names: Iterable[str], photos: Iterable[str]) -> dict[str, str]:
 def _may_be(name: str, photo: str) -> bool:
     """Two whole file names must agree: 42.jpg is not COCO's 000000000042.jpg."""
     both_whole = MEDIA_NAME.search(name) and MEDIA_NAME.search(photo)
-    return not both_whole or photo_id(Path(name).name) == photo_id(Path(photo).name)
+    return not both_whole or coco_photo_id(Path(name).name) == coco_photo_id(Path(photo).name)
 
 
 def _shared_end(one: str, other: str) -> int:

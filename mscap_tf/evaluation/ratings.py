@@ -11,13 +11,13 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from mscap_tf.cli.pages import render
-from mscap_tf.data.json_files import read_record
 from mscap_tf.data.records import Sentence
 from mscap_tf.errors import InputError
 from mscap_tf.evaluation.tables import Table
 from mscap_tf.media.folders import CLIP_SUFFIXES
-from mscap_tf.media.thumbnails import clip_address, thumbnail_address
+from mscap_tf.media.frames import clip_address, thumbnail_address
 from mscap_tf.support.files import check_version, write_text
+from mscap_tf.support.model_folder import read_record
 
 _log = logging.getLogger(__name__)
 

@@ -4,13 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from mscap_tf.data.caption_files import read_entries
 from mscap_tf.data.config import DataConfig
-from mscap_tf.data.formats.entry import Entry
-from mscap_tf.data.formats.registry import read_entries
-from mscap_tf.data.json_files import parse_json
-from mscap_tf.data.records import FACTUAL, Corpus, Sentence, Split
+from mscap_tf.data.records import FACTUAL, Corpus, Entry, Sentence, Split
 from mscap_tf.data.style_text import read_style_text
-from mscap_tf.data.text_files import read_text
+from mscap_tf.data.text_files import parse_json, read_text
 from mscap_tf.errors import InputError
 from mscap_tf.evaluation.photo_names import match_photos
 from mscap_tf.media.folders import find_media

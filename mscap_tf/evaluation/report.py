@@ -12,7 +12,7 @@ from mscap_tf.evaluation.alignment import references_by_photo
 from mscap_tf.evaluation.cider import cider
 from mscap_tf.evaluation.tables import metric_tables
 from mscap_tf.evaluation.words import split_references, split_words
-from mscap_tf.media.thumbnails import thumbnail_address
+from mscap_tf.media.frames import thumbnail_address
 from mscap_tf.support.files import write_text
 
 

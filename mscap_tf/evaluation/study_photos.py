@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from pathlib import Path
 
-from mscap_tf.data.formats.registry import read_entries
+from mscap_tf.data.caption_files import read_entries
 from mscap_tf.data.records import Sentence
 from mscap_tf.errors import InputError
 from mscap_tf.evaluation.photo_names import match_photos, photo_key

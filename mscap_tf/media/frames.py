@@ -1,5 +1,6 @@
-"""Photos and clips to a model's encodings, as a stream that reads ahead."""
+"""The frames of photos and clips: streamed to a model, or as thumbnails for a page."""
 
+import base64
 import collections
 import io
 import os
@@ -9,11 +10,13 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+from PIL import Image
 
 from mscap_tf.errors import InputError
 from mscap_tf.media.photos import NotAPhoto, Source, read_photo, source_name
 
 BATCH_SIZE = 8
+THUMBNAIL_SIDE = 320
 
 _READER_THREADS = min(4, os.cpu_count() or 1)
 
@@ -83,3 +86,35 @@ def _encode_batch(model: Encodes, batch: list[_Prepared]) -> Iterator[Any | Inpu
     prepared = [each for each in batch if not isinstance(each, InputError)]
     encodings = iter(model.encode(prepared) if prepared else ())
     return (each if isinstance(each, InputError) else next(encodings) for each in batch)
+
+
+def thumbnail(path: Path | None, side: int = THUMBNAIL_SIDE) -> Image.Image | None:
+    """Returns the upright photo or a clip's early frame, or None if there is none to be had."""
+    if path is None:
+        return None
+    try:
+        image = Image.fromarray(next(read_frames(path)))
+    except InputError:  # Whoever needed the photo itself has said why.
+        return None
+    image.thumbnail((side, side))
+    return image
+
+
+def thumbnail_address(path: Path | None, side: int = THUMBNAIL_SIDE) -> str:
+    """Returns the thumbnail as a `data:` address, or an empty string."""
+    if (image := thumbnail(path, side)) is None:
+        return ""
+    content = io.BytesIO()
+    image.save(content, "JPEG", quality=80)
+    return _address("image/jpeg", content.getvalue())
+
+
+def clip_address(path: Path) -> str:
+    """Returns a small copy of a clip, which any browser plays, as a `data:` address."""
+    from mscap_tf.media.clips import small_copy
+
+    return _address("video/webm", small_copy(path, THUMBNAIL_SIDE))
+
+
+def _address(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

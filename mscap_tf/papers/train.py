@@ -13,7 +13,7 @@ import numpy as np
 from mscap_tf.data.records import FACTUAL_NUMBER, Corpus, Sentence
 from mscap_tf.errors import InputError
 from mscap_tf.evaluation.validation import SPLIT, ValidationScorer, selection_score
-from mscap_tf.media.thumbnails import thumbnail
+from mscap_tf.media.frames import thumbnail
 from mscap_tf.papers.baselines import fine_tuned_phases, multitask_phases, nic_phases
 from mscap_tf.papers.batches import NO_PHOTO, Examples
 from mscap_tf.papers.config import METHODS, TrainConfig

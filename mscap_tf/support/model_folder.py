@@ -1,4 +1,4 @@
-"""The part of a model folder's `model.json` that every family shares."""
+"""Our own versioned JSON records, and the part of `model.json` that every family shares."""
 
 import contextlib
 import json
@@ -6,13 +6,26 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mscap_tf.data.json_files import read_record
 from mscap_tf.errors import InputError
 from mscap_tf.support.checks import check_style_name
-from mscap_tf.support.files import write_text
+from mscap_tf.support.files import check_version, naming_errors, write_text
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "model.json"
+
+
+def read_record(path: Path, newest_version: int | None = None) -> dict[str, Any]:
+    """Reads a file of one JSON object. Given a version, it checks and drops `format_version`."""
+    try:
+        with naming_errors(path, "read"):
+            record = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid JSON: {error}") from error
+    if not isinstance(record, dict):
+        raise InputError(f"{path}: is damaged: it should hold one JSON object")
+    if newest_version:
+        check_version(record.pop("format_version", None), newest_version, path)
+    return record
 
 
 def read_model_json(folder: Path) -> dict[str, Any]:

@@ -13,11 +13,10 @@ from typing import Any
 
 import filelock
 
-from mscap_tf.data.json_files import read_record
 from mscap_tf.errors import InputError
 from mscap_tf.support.checks import check_choice, check_range
 from mscap_tf.support.files import PARTIAL_SUFFIX, write_text
-from mscap_tf.support.model_folder import MANIFEST_FILE
+from mscap_tf.support.model_folder import MANIFEST_FILE, read_record
 
 FORMAT_VERSION = 1
 RUN_FILE = "run.json"

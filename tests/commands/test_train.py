@@ -205,7 +205,7 @@ def test_a_first_run_says_what_it_will_fetch_and_offline_what_to_do(command, tmp
     def offline(url, folder):
         raise InputError("its download failed")
 
-    monkeypatch.setattr("mscap_tf.data.public.store.download_and_unpack", offline)
+    monkeypatch.setattr("mscap_tf.data.download.download_and_unpack", offline)
     result = command("train", "--flagfile=mscap", f"--data_dir={tmp_path}")
     notice, advice = result.err.splitlines()
     assert all(part in notice for part in ("1.1 GB", "research only", "two hours"))

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mscap_tf.data import limits
-from mscap_tf.data.formats.entry import Entry
-from mscap_tf.data.formats.registry import read_entries
+from mscap_tf.data import text_files
+from mscap_tf.data.caption_files import read_entries
+from mscap_tf.data.records import Entry
 from mscap_tf.errors import InputError
 
 ROWS = [("a.jpg", "A dog, wet; runs."), ("b 1.JPG", 'The caf\u00e9\u2019s "best" cake')]
@@ -236,7 +236,7 @@ def test_stray_quotation_marks_in_a_tsv_never_join_rows():
         (b"PK\x03\x04broken", "is not an .xlsx"),
         ("[" * 1000, "nested deeper than the limit"),
         pytest.param(
-            "a.jpg," + "x" * limits.MAX_LINE_CHARACTERS, "line 1: is longer than", id="long"
+            "a.jpg," + "x" * text_files.MAX_LINE_CHARACTERS, "line 1: is longer than", id="long"
         ),
     ],
 )
@@ -247,7 +247,7 @@ def test_a_bad_file_is_refused_by_name_and_cause(content, message):
 
 def test_a_file_past_the_size_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(limits.MAX_FILE_BYTES + 1)
+        file.truncate(text_files.MAX_FILE_BYTES + 1)
     with pytest.raises(InputError, match="larger than the limit"):
         read_entries(tmp_path / "huge.csv")
 

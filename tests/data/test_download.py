@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from mscap_tf.data.public.store import Archive, Store
+from mscap_tf.data.download import Archive, Store
 from mscap_tf.errors import InputError
 
 CONTENT = random.Random(0).randbytes(300_000)

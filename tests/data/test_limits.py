@@ -11,13 +11,13 @@ import zlib
 import numpy as np
 import pytest
 
-from mscap_tf.data import limits
+from mscap_tf.data import text_files
 
 UNDER_A_CAP = """
 import resource, sys
 from pathlib import Path
 from mscap_tf import InputError
-from mscap_tf.data.formats.registry import read_entries
+from mscap_tf.data.caption_files import read_entries
 from mscap_tf.papers.feature_files import read_features_files
 from mscap_tf.media.photos import read_photo
 
@@ -55,9 +55,9 @@ def test_what_is_past_a_limit_is_refused_under_a_memory_cap(tmp_path):
     contents = {
         "pixels.png": b"\x89PNG\r\n\x1a\n" + png_chunk(b"IHDR", size) + png_chunk(b"IDAT", b""),
         "deep.json": b"[" * 5_000_000,
-        "many.json": b"[" + b"{}," * (limits.MAX_ITEMS // 2) + b"{}]",
+        "many.json": b"[" + b"{}," * (text_files.MAX_ITEMS // 2) + b"{}]",
         "line.csv": b"image,caption\na.jpg," + b"a " * 10_000_000,
-        "lines.csv": b"a.jpg,a\n" * (limits.MAX_LINES + 1),
+        "lines.csv": b"a.jpg,a\n" * (text_files.MAX_LINES + 1),
         "size.csv": b"",
     }
     for name, content in contents.items():

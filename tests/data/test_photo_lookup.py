@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from mscap_tf.data import own
+from mscap_tf.data import corpus as own
 from mscap_tf.data.contexts import read_contexts
 
 

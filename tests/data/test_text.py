@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mscap_tf.data.formats.flickrstyle import read_pickled_names
+from mscap_tf.data.public_sets import read_pickled_names
 from mscap_tf.data.style_text import read_style_text
 from mscap_tf.data.text_files import read_lines
 from mscap_tf.data.tokenizer import tokenize

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.data.corpus import load_corpus
-from mscap_tf.data.demo_text import TEMPLATES
+from mscap_tf.data.demo import TEMPLATES
 from mscap_tf.layers.noise import Noise
 from mscap_tf.model import Caption
 from mscap_tf.papers.batches import dataset

@@ -1,20 +1,32 @@
-"""Splitting a CSV, TSV or the like into cells, whatever its delimiter."""
+"""The rows of a CSV, a TSV or the like, or of an .xlsx workbook."""
 
 import csv
+import io
 import re
+import warnings
+import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mscap_tf.data import limits
-from mscap_tf.data.formats.cells import MEDIA_NAME, names_photo
-from mscap_tf.data.formats.fields import Columns
-from mscap_tf.data.text_files import split_lines
+from mscap_tf.data.columns import MEDIA_NAME, Columns, names_photo
+from mscap_tf.data.text_files import MAX_FILE_BYTES, MAX_ITEMS, split_lines
 from mscap_tf.errors import InputError
 
 DELIMITERS = "\t,;|"
 _SAMPLE_LINES = 100
 _NAME_THEN_WORDS = re.compile(r"(\S+) +(.*)")
+
+
+WORD_TEXT = "word/document.xml"
+_OTHER_DOCUMENTS = {
+    WORD_TEXT: "a Word document",
+    "ppt/presentation.xml": "a PowerPoint file",
+    "content.xml": "an OpenDocument file",
+    "META-INF/container.xml": "an EPUB book",
+    "Index/Document.iwa": "a Pages or Numbers file",
+}
+_NOT_A_WORKBOOK = "is damaged or is not an .xlsx workbook: save it as CSV"
 
 
 class Row(NamedTuple):
@@ -27,8 +39,8 @@ def split_rows(text: str, path: Path) -> tuple[list[Row], str]:
     lines = split_lines(text, path)
     # csv.Sniffer splits a TSV at its captions' commas, and gives up on a table under a title.
     delimiter = max(DELIMITERS + " ", key=lambda each: _fit(lines[:_SAMPLE_LINES], each))
-    if delimiter != " " and text.count(delimiter) > limits.MAX_ITEMS:
-        raise InputError(f"{path}: has more than the limit of {limits.MAX_ITEMS:,} cells")
+    if delimiter != " " and text.count(delimiter) > MAX_ITEMS:
+        raise InputError(f"{path}: has more than the limit of {MAX_ITEMS:,} cells")
     return list(rows_of(lines, delimiter, path)), delimiter
 
 
@@ -83,3 +95,49 @@ def _split(line: str, delimiter: str) -> list[str]:
         match = _NAME_THEN_WORDS.fullmatch(line.strip())
         return list(match.groups()) if match else [line]
     return _quoted_row([line], 0, delimiter) or line.split(delimiter)
+
+
+def is_workbook(data: bytes) -> bool:
+    return data.startswith(b"PK\x03\x04")
+
+
+def zip_members(data: bytes, path: Path) -> list[str]:
+    """Returns the names in a workbook or other zipped document that is within the size limit."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            members = archive.infolist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        is_word = path.suffix.lower() == ".docx"
+        cause = "is a damaged Word document" if is_word else _NOT_A_WORKBOOK
+        raise InputError(f"{path}: {cause}") from error
+    if sum(member.file_size for member in members) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: unpacks to over the limit of {MAX_FILE_BYTES:,} bytes")
+    return [member.filename for member in members]
+
+
+def read_sheets(data: bytes, path: Path) -> dict[str, list[Row]]:
+    """Returns the rows of each visible sheet that has any. A formula gives its saved value."""
+    for member in zip_members(data, path):
+        if kind := _OTHER_DOCUMENTS.get(member):
+            raise InputError(f"{path}: is {kind}: save it as plain text or CSV")
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            sheets: dict[str, list[Row]] = {}
+            cell_count = 0
+            for sheet in (each for each in book.worksheets if each.sheet_state == "visible"):
+                sheet.reset_dimensions()  # Some programs write wrong ones.
+                for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
+                    cell_count += 1 + len(values)
+                    if cell_count > MAX_ITEMS:
+                        raise InputError(f"{path}: has over the limit of {MAX_ITEMS:,} cells")
+                    if any(value is not None for value in values):
+                        cells = ["" if value is None else str(value) for value in values]
+                        sheets.setdefault(sheet.title, []).append(Row(line, cells))
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its XML and zip readers raise.
+        raise InputError(f"{path}: {_NOT_A_WORKBOOK}") from error
+    return sheets

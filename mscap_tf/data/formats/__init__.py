@@ -1,1 +1,0 @@
-"""One reader per layout of caption file. `registry.read_entries` picks the right one."""
