@@ -1,9 +1,11 @@
 """Usage: python tools/blind_ratings.py sheets --system=NAME=FILE... --output_dir=DIR --key=FILE
        python tools/blind_ratings.py table --key=FILE --rater=NAME=FILE[,FILE...]...
        python tools/blind_ratings.py sample --key=FILE --system=NAME
+       python tools/blind_ratings.py echo --system=NAME=FILE...
 
 The first writes DIR/sheet_N/, to give to raters, and a key to keep from them. The second turns
 their answers into a Markdown table for each system. The third lists captions of random photos.
+The last needs no raters: it gives the share of styled captions that echo an earlier one.
 """
 
 import itertools
@@ -27,13 +29,16 @@ from mscap_tf.cli.formats import printable
 from mscap_tf.data.records import FACTUAL
 from mscap_tf.data.text_files import parse_json, read_text, split_lines, tidy
 from mscap_tf.errors import InputError
+from mscap_tf.evaluation.repetition import echoes
 from mscap_tf.media.photos import read_photo
 from mscap_tf.support.files import atomic_folder, check_version, write_text
 
 _log = logging.getLogger("mscap_tf.blind_ratings")
 
-FORMAT_VERSION = 1
-"""A row of the key with no `format_version` is version 1."""
+FORMAT_VERSION = 2
+"""A row of the key with no `format_version` is version 1, whose sheets did not ask `specific`."""
+NOT_SHOWN = 0
+"""The number of an empty caption, which fails every question without being asked."""
 PHOTO_SIDE = 512
 QUESTIONS = {
     "true": "Is it about this photo's subject, with nothing wrong in what it says can be seen? "
@@ -42,20 +47,23 @@ QUESTIONS = {
     "A joke that does not follow does not.",
     "voice": "Would a reader recognise the style that was asked for? "
     "Factual means plain and neutral.",
+    "specific": "Styled: does its idea come from what is in this photo, so that it would not work "
+    "with an unrelated subject swapped in? "
+    "Factual: does it have what a person would mention first?",
     "post": "Would someone who wanted this style for this photo use it unedited? "
-    "For factual: as alt text. It needs the other three.",
+    "For factual: as alt text. It needs true, sensible and voice.",
 }
 HOW_TO_ANSWER = """\
 Each caption below has a number and, in brackets, the style that was asked for.
-Answer in a text file, with one line for each caption: its number, then four letters, y or n,
-for true, sensible, voice and post, in that order. "17 yyyn" says that caption 17 is true, sensible
-and in the right voice, but that nobody would post it."""
+Answer in a text file, with one line for each caption: its number, then five letters, y or n,
+for true, sensible, voice, specific and post, in that order. "17 yyynn" says that caption 17 is
+true, sensible and in the right voice, but that it is not specific and that nobody would post it."""
 
-_ANSWER = re.compile(r"(\d{1,9})[\s.:,)]*((?:[yn][\s,]*){4})", re.IGNORECASE)
+_ANSWER = re.compile(r"(\d{1,9})[\s.:,)]*((?:[yn][\s,]*)+)", re.IGNORECASE)
 _NUMBERS_NAMED = 20
 
-Answers = Mapping[int, tuple[bool, ...]]
-"""One rater's verdicts, in the order of `QUESTIONS`, by caption number."""
+Answers = Mapping[int, Mapping[str, bool]]
+"""One rater's verdict on each question, by caption number."""
 
 
 class KeyRow(NamedTuple):
@@ -66,6 +74,7 @@ class KeyRow(NamedTuple):
     system: str
     style: str
     caption: str
+    format_version: int = FORMAT_VERSION
 
 
 @dataclass(frozen=True)
@@ -115,6 +124,17 @@ class SampleConfig:
     photos: int = 20
 
 
+@dataclass(frozen=True)
+class EchoConfig:
+    """Whose echo to measure.
+
+    Attributes:
+        system: NAME=FILE, a system and its captions of an album, as for the sheets.
+    """
+
+    system: tuple[str, ...] = ()
+
+
 def main(arguments: Sequence[str]) -> int:
     match arguments:
         case ["sheets", *flags]:
@@ -123,10 +143,12 @@ def main(arguments: Sequence[str]) -> int:
             print(tabulate(CommandLine(__doc__, TableConfig).parse_flags(flags)))
         case ["sample", *flags]:
             print(sample(CommandLine(__doc__, SampleConfig).parse_flags(flags)))
+        case ["echo", *flags]:
+            print(measure_echo(CommandLine(__doc__, EchoConfig).parse_flags(flags)))
         case ["--help" | "-h"]:
             print(__doc__)
         case _:
-            raise InputError("start with sheets, table or sample. Each has --help.")
+            raise InputError("start with sheets, table, sample or echo. Each has --help.")
     return 0
 
 
@@ -154,18 +176,27 @@ def write_sheets(config: SheetsConfig) -> None:
             lines = ["Look at each photo, then answer yes or no for each of its captions.", ""]
             lines += [*(f"{name}: {text}" for name, text in QUESTIONS.items()), "", HOW_TO_ANSWER]
             for index, photo in enumerate(photos[start:][: config.photos_per_sheet], start + 1):
-                name, tail = f"photo_{index:03}.png", "/".join(photo.parts[1:][-3:])
+                name, tail = f"photo_{index:03}.png", _tail(photo)
                 image = Image.fromarray(read_photo(photo))  # Pixels alone: no metadata.
                 ImageOps.contain(image, (PHOTO_SIDE, PHOTO_SIDE)).save(sheet_folder / name)
                 lines += ["", name]
-                for style, text in chance.sample(sorted(own := captions[photo]), len(own)):
-                    number = next(numbers)
-                    lines.append(printable(f"{number} [{style}] {text}"))
+                own = captions[photo]
+                shuffled = chance.sample(sorted(own), len(own))
+                for style, text in sorted(shuffled, key=lambda pair: (pair[0] != FACTUAL, pair[0])):
+                    number = next(numbers) if text else NOT_SHOWN
+                    if text:
+                        lines.append(printable(f"{number} [{style}] {text}"))
                     key += [KeyRow(number, tail, each, style, text) for each in own[style, text]]
             write_text(sheet_folder / "sheet.txt", "\n".join(lines) + "\n")
         rows = (json.dumps(row._asdict(), ensure_ascii=False) + "\n" for row in key)
         write_text(key_file, "".join(rows))
-    print(f"{key[-1].number} captions of {len(photos)} photos are in {folder}. Keep {key_file}.")
+    shown = max(row.number for row in key)
+    print(f"{shown} captions of {len(photos)} photos are in {folder}. Keep {key_file}.")
+
+
+def _tail(photo: Path) -> str:
+    """Enough of the path to find the photo, but not where this computer keeps it."""
+    return "/".join(photo.parts[1:][-3:])
 
 
 def _read_systems(files: Mapping[str, str]) -> dict[Path, dict[tuple[str, str], list[str]]]:
@@ -173,9 +204,9 @@ def _read_systems(files: Mapping[str, str]) -> dict[Path, dict[tuple[str, str], 
     captions: dict[Path, dict[tuple[str, str], list[str]]] = defaultdict(lambda: defaultdict(list))
     covered: dict[str, set[Path]] = defaultdict(set)
     for system, file in files.items():
-        for path, style, text in _read_rows(file, {"path": str, "style": str, "caption": str}):
-            covered[file].add(photo := Path(path).resolve())
-            captions[photo][style, tidy(text)].append(system)
+        for row in _read_rows(file, {"path": str, "style": str, "caption": str}):
+            covered[file].add(photo := Path(row["path"]).resolve())
+            captions[photo][row["style"], tidy(row["caption"])].append(system)
     for file, photos in covered.items():
         if len(photos) < len(captions):
             _log.warning("%s: has only %d of the %d photos", file, len(photos), len(captions))
@@ -185,21 +216,46 @@ def _read_systems(files: Mapping[str, str]) -> dict[Path, dict[tuple[str, str], 
 def tabulate(config: TableConfig) -> str:
     if not (config.key and config.rater):
         raise InputError("give --key=FILE and --rater=NAME=FILE")
-    key = [KeyRow(*row) for row in _read_rows(config.key, KeyRow.__annotations__)]
-    numbers = {row.number for row in key}
+    key = _read_key(config.key)
+    questions = [name for name in QUESTIONS if name != "specific" or key[0].format_version > 1]
+    numbers = {row.number for row in key} - {NOT_SHOWN}
     raters = [
-        _read_answers(name, files.split(","), numbers)
+        _read_answers(name, files.split(","), numbers, questions)
         for name, files in _named("rater", config.rater).items()
     ]
-    systems = sorted({row.system for row in key})
-    return "\n\n".join(
-        "\n".join(_table(system, [row for row in key if row.system == system], raters))
-        for system in systems
-    )
+    tables = []
+    for system in sorted({row.system for row in key}):
+        rows = [row for row in key if row.system == system]
+        tables.append("\n".join(_table(system, rows, raters, questions)))
+    return "\n\n".join(tables)
+
+
+def measure_echo(config: EchoConfig) -> str:
+    if not config.system:
+        raise InputError("give --system=NAME=FILE")
+    albums: dict[str, list[KeyRow]] = defaultdict(list)
+    for photo, own in _read_systems(_named("system", config.system)).items():
+        for (style, text), systems in own.items():
+            for system in systems:
+                albums[system].append(KeyRow(NOT_SHOWN, _tail(photo), system, style, text))
+    table = [["system", "echo", "styled captions"], ["---"] * 3]
+    for system, rows in sorted(albums.items()):
+        verdicts = _echoes(rows)
+        table.append([system, _percent(verdicts), str(len(verdicts))])
+    return "\n".join(map(_markdown_row, table))
+
+
+def _echoes(rows: Sequence[KeyRow]) -> list[bool]:
+    """The album is read in the order of its photos' paths, so the sheets' seed does not matter."""
+    by_style = defaultdict(list)
+    for row in sorted(rows, key=lambda row: (row.photo, row.caption)):
+        if row.caption and row.style != FACTUAL:
+            by_style[row.style].append(row.caption)
+    return [verdict for captions in by_style.values() for verdict in echoes(captions)]
 
 
 def sample(config: SampleConfig) -> str:
-    key = (KeyRow(*row) for row in _read_rows(config.key, KeyRow.__annotations__))
+    key = _read_key(config.key)
     if not (rows := [row for row in key if row.system == config.system]):
         raise InputError(f"{config.key}: has no captions from {config.system!r}")
     lines = []
@@ -208,21 +264,29 @@ def sample(config: SampleConfig) -> str:
     return "\n".join(printable(line) for own in lines[: config.photos] for line in own)
 
 
-def _read_answers(rater: str, files: Sequence[str], numbers: set[int]) -> Answers:
+def _read_answers(
+    rater: str, files: Sequence[str], numbers: set[int], questions: Sequence[str]
+) -> Answers:
     answers = {}
     for path in (Path(file).expanduser() for file in files):
         for line, text in enumerate(map(str.strip, split_lines(read_text(path), path)), 1):
             if not text:
                 continue
             place = f"rater {rater}: {path}: line {line}"
-            if not (answer := _ANSWER.fullmatch(text)):
-                raise InputError(f'{place}: is not a number and four of y or n, as in "17 yyyn"')
+            answer = _ANSWER.fullmatch(text)
+            letters = re.findall("[yn]", text.lower())
+            if not answer or len(letters) != len(questions):
+                raise InputError(
+                    f"{place}: is not a number and {len(questions)} of y or n, "
+                    f"for {', '.join(questions)}"
+                )
             if (number := int(answer[1])) not in numbers:
                 raise InputError(f"{place}: the key has no caption {number}")
             if number in answers:
                 raise InputError(f"{place}: answers caption {number} a second time")
-            verdicts = [letter == "y" for letter in answer[2].lower() if letter in "yn"]
-            answers[number] = (*verdicts[:3], all(verdicts))
+            said = {name: letter == "y" for name, letter in zip(questions, letters, strict=True)}
+            said["post"] &= said["true"] and said["sensible"] and said["voice"]
+            answers[number] = said
     if missing := sorted(numbers - answers.keys()):
         named = ", ".join(map(str, missing[:_NUMBERS_NAMED]))
         more = f" and {len(missing) - _NUMBERS_NAMED} more" * (len(missing) > _NUMBERS_NAMED)
@@ -230,8 +294,10 @@ def _read_answers(rater: str, files: Sequence[str], numbers: set[int]) -> Answer
     return answers
 
 
-def _table(system: str, key: Sequence[KeyRow], raters: Sequence[Answers]) -> Iterator[str]:
-    """Every share is in percent. Agreement is over each pair of raters."""
+def _table(
+    system: str, key: Sequence[KeyRow], raters: Sequence[Answers], questions: Sequence[str]
+) -> Iterator[str]:
+    """Every share is in percent. Agreement is over each pair of raters, on what they saw."""
     styled = [row for row in key if row.style != FACTUAL]
     groups = [
         (FACTUAL, [row for row in key if row.style == FACTUAL]),
@@ -241,19 +307,26 @@ def _table(system: str, key: Sequence[KeyRow], raters: Sequence[Answers]) -> Ite
             for style in sorted({row.style for row in styled})
         ),
     ]
-    yield _markdown_row([system, *QUESTIONS, "captions", "agree on post"])
-    yield _markdown_row(["---"] * (len(QUESTIONS) + 3))
+    headings = [system, *questions, "echo", "captions", "agree on post"]
+    yield _markdown_row(headings)
+    yield _markdown_row(["---"] * len(headings))
     for label, rows in groups:
         if not rows:
             continue
-        verdicts = [rater[row.number] for row in rows for rater in raters]
+        shares = [
+            _percent(
+                [bool(row.caption) and rater[row.number][name] for row in rows for rater in raters]
+            )
+            for name in questions
+        ]
         agreements = [
-            one[row.number][-1] == other[row.number][-1]
+            one[row.number]["post"] == other[row.number]["post"]
             for row in rows
+            if row.caption
             for one, other in itertools.combinations(raters, 2)
         ]
-        shares = map(_percent, zip(*verdicts, strict=True))
-        yield _markdown_row([label, *shares, str(len(rows)), _percent(agreements)])
+        echo = _percent(_echoes(rows))
+        yield _markdown_row([label, *shares, echo, str(len(rows)), _percent(agreements)])
 
 
 def _percent(verdicts: Sequence[bool]) -> str:
@@ -277,14 +350,22 @@ def _named(flag: str, entries: Sequence[str]) -> dict[str, str]:
     return values
 
 
-def _read_rows(file: str, fields: Mapping[str, type]) -> list[list[Any]]:
-    """Returns the values of `fields` in each line of a JSON Lines file."""
+def _read_key(file: str) -> list[KeyRow]:
+    fields = {"number": int, "photo": str, "system": str, "style": str, "caption": str}
+    key = []
+    for row in _read_rows(file, fields):
+        check_version(version := row.get("format_version", 1), FORMAT_VERSION, Path(file))
+        key.append(KeyRow(*(row[name] for name in fields), version))
+    return key
+
+
+def _read_rows(file: str, fields: Mapping[str, type]) -> list[dict[str, Any]]:
+    """Returns the lines of a JSON Lines file, each of which must have `fields`."""
     path, rows = Path(file).expanduser(), []
     for line, row in parse_json(read_text(path), path):
         if not (isinstance(row, dict) and all(type(row.get(n)) is t for n, t in fields.items())):
             raise InputError(f"{path}: line {line}: needs {', '.join(fields)}")
-        check_version(row.get("format_version", 1), FORMAT_VERSION, path)
-        rows.append([row[name] for name in fields])
+        rows.append(row)
     if not rows:
         raise InputError(f"{path}: has no captions")
     return rows

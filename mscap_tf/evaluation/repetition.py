@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from mscap_tf.evaluation.words import Words, ngrams
+from mscap_tf.evaluation.words import Words, ngrams, plain_words
 
 ORDINARY_SHARE = 0.001
 """A trigram found in this share of factual training captions is plain language, not a tic."""
@@ -19,6 +19,17 @@ _STUTTER = re.compile(rf"(?<!\S)(?:{_REPEATED_WORDS}|{_REPEATED_NOUN_PHRASE})(?!
 def stutters(words: Words) -> bool:
     """True for "course course" and for "a woman and a woman"."""
     return _STUTTER.search(" ".join(words)) is not None
+
+
+def echoes(captions: Iterable[str]) -> list[bool]:
+    """Whether each shares five words in a row, or its first four, with an earlier one."""
+    heard: set[Words] = set()
+    verdicts = []
+    for words in map(plain_words, captions):
+        phrases = {words[:4], *ngrams(words, 5)}
+        verdicts.append(not heard.isdisjoint(phrases))
+        heard |= phrases
+    return verdicts
 
 
 class Repetition:
