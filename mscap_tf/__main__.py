@@ -14,7 +14,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from mscap_tf.cli import runner
+from mscap_tf.cli import prepare_process
 from mscap_tf.errors import InputError
 
 _COMMANDS = ("caption", "demo", "add_style", "export", "train", "evaluate")
@@ -30,6 +30,9 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
 
 def main() -> int:
+    prepare_process()
+    from mscap_tf.cli import runner  # Only now is Ctrl-C quiet.
+
     return runner.run(_dispatch)
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from mscap_tf.captioner import learn_style
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.cli.formats import printable
+from mscap_tf.cli.runner import printable
 from mscap_tf.families import find_model
 from mscap_tf.support.checks import check_given
 

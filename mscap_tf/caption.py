@@ -4,10 +4,14 @@ Captions each photo, video clip, or folder of them. A file that cannot be read i
 go on, and the exit status is 1.
 """
 
+import codecs
 import contextlib
+import hashlib
 import logging
 import os
+import re
 import sys
+import unicodedata
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,14 +19,12 @@ from pathlib import Path
 from tqdm import tqdm
 
 from mscap_tf.captioner import folder_contents, stream_captions
-from mscap_tf.cli import runner, sidecars
+from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.cli.formats import FORMATS, Results, formatted, printable
-from mscap_tf.cli.journal import Journal, control_settings
-from mscap_tf.cli.shards import Shard
+from mscap_tf.cli.outputs import FORMATS, Journal, Results, formatted, job_settings, open_journal
 from mscap_tf.data.contexts import read_contexts
 from mscap_tf.errors import InputError
-from mscap_tf.families import StoredModel, find_model
+from mscap_tf.families import BUILT_IN, StoredModel, find_model
 from mscap_tf.media.folders import MEDIA_SUFFIXES
 from mscap_tf.model import Caption, Controls, Model, batch_size, check_controls, check_styles
 from mscap_tf.support.checks import check_choice
@@ -50,8 +52,8 @@ class CaptionConfig:
         output: A file to write, in place of standard output. If the command is stopped, running it
             again goes on from there.
         sidecar: txt writes x.txt beside each x.jpg, and xmp writes x.jpg.xmp, in one style: by
-            default, factual. What a sidecar already says is kept.
-        lightroom: With --sidecar=xmp, names the sidecar x.xmp.
+            default, factual. What a sidecar or the photo already says is kept.
+        lightroom: With --sidecar=xmp, names a new sidecar x.xmp.
         context_file: A table with the columns photo and context. --context serves the other photos.
         shard: i/n captions only part i of n, which is the same on every machine.
     """
@@ -78,7 +80,7 @@ class CaptionConfig:
         if self.lightroom and self.sidecar != "xmp":
             raise InputError("--lightroom needs --sidecar=xmp")
         if self.sidecar:
-            check_choice(self, "sidecar", sidecars.KINDS)
+            check_choice(self, "sidecar", ("txt", "xmp"))
             if self.output:
                 raise InputError("--sidecar writes a file beside each photo: leave out --output")
             if len(self.controls.wanted(())) > 1 or self.controls.num_captions > 1:
@@ -102,14 +104,12 @@ class CaptionJob:
     def __init__(self, config: CaptionConfig, paths: Sequence[str]) -> None:
         self._config, self._controls, self._paths = config, config.controls, paths
         self._failures = 0
-        shard = Shard.parse(config.shard)
-        self._names, errors = _find_photos(paths)
+        part, parts = _parse_shard(config.shard)
+        self._names, self._unfound = _find_photos(paths)
         if not self._names:
-            raise errors[0] if errors else InputError("name a photo, a clip or a folder to caption")
-        self._photos = [photo for photo, name in self._names.items() if shard.has(name)]
+            raise [*self._unfound, InputError("name a photo, a clip or a folder to caption")][0]
+        self._photos = [photo for photo, name in self._names.items() if _hash(name) % parts == part]
         self._contexts = self._read_contexts() if config.context_file else {}
-        for error in errors:
-            self._fail(error)
 
     def run(self) -> int:
         """Writes the captions. Returns the number of inputs that could not be captioned."""
@@ -117,26 +117,40 @@ class CaptionJob:
             self._to_file(Path(self._config.output).expanduser())
         elif self._config.sidecar:
             self._to_sidecars()
+        elif sys.__stdout__ is None:
+            raise InputError("standard output is closed: give --output or --sidecar")
         else:
+            self._report_unfound(allow_missing=True)
             self._print(self._captions(self._load(self._find_model()), self._photos))
         return self._failures
 
+    def _report_unfound(self, allow_missing: bool) -> None:
+        """An argument that is no file may be part of a flag, which would spoil every caption."""
+        for path in () if allow_missing else self._paths:
+            if not os.path.lexists(path):
+                raise InputError(
+                    f"{path}: there is no such file or folder, so nothing was written. "
+                    "Put quotes around a name or a flag's value that has spaces"
+                )
+        for error in self._unfound:
+            self._fail(error)
+
     def _to_file(self, output: Path) -> None:
-        config = self._config
-        with Journal(output) as journal:
+        kind = self._config.output_format
+        with open_journal(output) as journal:
             stored = self._find_model()
-            settings = control_settings(self._controls) | {
-                "model_dir": str(stored.folder.resolve()),
-                "runtime": config.runtime,
-            }
+            name = next((name for name, folder in BUILT_IN.items() if folder == stored.folder), "")
+            model_dir = name or str(stored.folder.resolve())
+            settings = job_settings(model_dir, self._config.runtime, self._controls)
             journal.check_same_job(settings, set(self._photos))
+            self._report_unfound(allow_missing=bool(journal.done))  # as when deleted since
             results = self._journalled(self._load(stored), journal)
             with naming_errors(output):
                 journal.begin(settings)
                 with output.open("wb") as file:
-                    if config.output_format == "csv":
-                        file.write("\ufeff".encode())  # Without it, Excel misreads UTF-8.
-                    for piece in self._formatted(results):
+                    if kind == "csv":
+                        file.write(codecs.BOM_UTF8)  # Without it, Excel misreads UTF-8.
+                    for piece in formatted(results, kind, self._names):
                         file.write(piece)
                         file.flush()
                     os.fsync(file.fileno())  # The journal is the only other copy.
@@ -144,46 +158,51 @@ class CaptionJob:
 
     def _journalled(self, model: Model, journal: Journal) -> Results:
         """Yields in the order of a run that was never stopped, after any photos that are gone."""
-        done, photos = journal.done, set(self._photos)
-        yield from ((path, entry.captions) for path, entry in done.items() if path not in photos)
+        photos = set(self._photos)
+        gone = [path for path in journal.done if path not in photos]
         kept = {
-            path
-            for path in photos & done.keys()
-            if done[path].context == self._contexts.get(path, "")
+            path: entry.captions
+            for path, entry in journal.done.items()
+            if path not in photos or entry.holds_for(self._contexts.get(path, ""))
         }
         fresh = self._attempts(model, [photo for photo in self._photos if photo not in kept])
         with contextlib.closing(fresh):
-            for photo in self._photos:
+            for photo in [*gone, *self._photos]:
                 if photo in kept:
-                    yield photo, done[photo].captions
+                    journal.keep(photo)
+                    yield photo, kept[photo]
                 elif (captions := next(fresh)[1]) is not None:
                     journal.add(photo, captions, self._contexts.get(photo, ""))
                     yield photo, captions
 
     def _to_sidecars(self) -> None:
+        from mscap_tf.cli.sidecars import Sidecars  # No other output needs lxml.
+
         stored = self._find_model()
+        self._report_unfound(allow_missing=False)
         if not self._controls.wanted(()):
             self._controls = replace(self._controls, style=stored.styles[:1])
-        files = sidecars.Sidecars(self._config.sidecar, self._config.lightroom, self._names)
-        waiting, done = [], 0
-        for photo in self._photos:
+        sidecars = Sidecars(self._config.sidecar, self._config.lightroom, self._names)
+        photos = [photo for photo in self._photos if not sidecars.is_live_clip(photo)]
+        waiting, written, failures_before = [], [], self._failures
+        for photo in photos:
             with self._going_on():
-                if files.is_done(photo):
-                    done += 1
-                else:
+                if not sidecars.is_done(photo):
                     waiting.append(photo)
-        if done:
-            _log.info("Skipping %d of %d, which already have a caption.", done, len(self._photos))
 
-        def written(results: Results) -> Results:
+        def write(results: Results) -> Results:
             for photo, captions in results:
                 with self._going_on():
                     if not captions:
                         raise InputError(f"{photo}: no caption keeps to the limits")
-                    files.write(photo, captions[0].text)
-                    yield photo, captions
+                    if sidecars.write(photo, captions[0].text):
+                        written.append(photo)
+                        yield photo, captions
 
-        self._print(written(self._captions(self._load(stored), waiting)) if waiting else ())
+        self._print(write(self._captions(self._load(stored), waiting)) if waiting else ())
+        refused = self._failures - failures_before
+        kept = len(photos) - len(written) - refused
+        _log.info("Sidecars: %d written, %d kept, %d refused.", len(written), kept, refused)
 
     def _find_model(self) -> StoredModel:
         stored = find_model(self._config.model_dir)
@@ -223,14 +242,10 @@ class CaptionJob:
                     self._fail(result)
                 yield photo, None if isinstance(result, InputError) else result
 
-    def _formatted(self, results: Results) -> Iterator[bytes]:
-        pieces = formatted(results, self._config.output_format, self._names)
-        return (piece.encode("utf-8", "backslashreplace") for piece in pieces)
-
     def _print(self, results: Results) -> None:
         # On a terminal, the bar and the captions would write over one another.
         above_bar = tqdm.external_write_mode if sys.stdout.isatty() else contextlib.nullcontext
-        for piece in self._formatted(results):
+        for piece in formatted(results, self._config.output_format, self._names):
             with above_bar(), runner.writing_stdout():
                 sys.stdout.buffer.write(piece)
                 sys.stdout.buffer.flush()
@@ -244,7 +259,7 @@ class CaptionJob:
 
     def _fail(self, error: InputError) -> None:
         self._failures += 1
-        _log.error("%s", printable(str(error)))
+        _log.error("%s", runner.printable(str(error)))
 
 
 def _find_photos(paths: Iterable[str]) -> tuple[dict[str, str], list[InputError]]:
@@ -263,6 +278,19 @@ def _find_photos(paths: Iterable[str]) -> tuple[dict[str, str], list[InputError]
                 else:
                     names.setdefault(str(each), each.relative_to(path).as_posix())
     return names, errors
+
+
+def _parse_shard(text: str) -> tuple[int, int]:
+    """Schedulers count from 0 or from 1, so 0/n and n/n are the same part."""
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text or "1/1")
+    if not match or not int(match[2]) or int(match[1]) > int(match[2]):
+        raise InputError(f"shard is {text!r}: write i/n, with i from 1 to n, as in 2/8")
+    return int(match[1]) % int(match[2]), int(match[2])
+
+
+def _hash(name: str) -> int:
+    """A photo's shard goes by its name alone, so that adding a photo moves no other."""
+    return int.from_bytes(hashlib.sha256(os.fsencode(unicodedata.normalize("NFC", name))).digest())
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ from PIL import Image, ImageOps
 
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.cli.formats import printable
+from mscap_tf.cli.runner import printable
 from mscap_tf.data.records import FACTUAL
 from mscap_tf.data.text_files import parse_json, read_text, split_lines, tidy
 from mscap_tf.errors import InputError

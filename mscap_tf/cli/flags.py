@@ -2,23 +2,29 @@
 
 import argparse
 import dataclasses
-import inspect
-import re
 import sys
-import textwrap
 import typing
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import docstring_parser
 from absl import flags
 
 from mscap_tf.data.text_files import read_lines
 from mscap_tf.errors import InputError
+from mscap_tf.support.backend import set_threads
+from mscap_tf.support.checks import check_range
 
 Config = TypeVar("Config")
 
-_ATTRIBUTE = re.compile(r"^    (\w+): (.*(?:\n        .*)*)", re.MULTILINE)
+_DEFINERS: dict[Any, Any] = {
+    str: flags.DEFINE_string,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    bool: flags.DEFINE_boolean,
+    tuple: flags.DEFINE_multi_string,
+}
 _COMMA_SEPARATED = ("styles", "style", "block_words")
 _PACKAGE = Path(__file__).parents[1]
 # Installed, the flagfiles are inside the package; in a checkout, beside it.
@@ -26,8 +32,23 @@ _EXPERIMENT_FOLDERS = (_PACKAGE / "experiments", _PACKAGE.parent / "experiments"
 _MAX_FLAGFILE_DEPTH = 8
 
 
+@dataclasses.dataclass(frozen=True)
+class _Machine:
+    """The machine.
+
+    Attributes:
+        threads: How many threads run the model. By default, one for each core that it may use.
+    """
+
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.threads is not None:
+            check_range(self, 1, 1024, "threads")
+
+
 class CommandLine(Generic[Config]):
-    """One command's flags, kept apart from absl's global ones.
+    """One command's flags, kept apart from absl's global ones. Each command has `--threads`.
 
     Args:
         about: The usage and description, for `--help`.
@@ -39,9 +60,10 @@ class CommandLine(Generic[Config]):
         self._about, self._config = about or "", config
         self._values = flags.FlagValues()
         self._values.set_gnu_getopt()
-        for group in _groups(config):
-            for name, kind, default, text in _flags_of(group):
-                _DEFINERS[kind](name, default, text, flag_values=self._values)
+        self._groups = [*_groups(config), _Machine]
+        for group in self._groups:
+            for name, kind, default in _flags_of(group):
+                _DEFINERS[kind](name, default, None, flag_values=self._values)
 
     def parse(self, arguments: Sequence[str]) -> tuple[Config, list[str]]:
         """Returns the config and the other arguments. `--help` prints and exits."""
@@ -53,6 +75,8 @@ class CommandLine(Generic[Config]):
             others = self._values(["mscap", *_expand(arguments[:end]), *arguments[end:]])[1:]
         except flags.Error as error:
             raise InputError(f"{error}".replace("\n", " ")) from error
+        if threads := self._build(_Machine).threads:
+            set_threads(threads)
         return self._build(self._config), others
 
     def parse_flags(self, arguments: Sequence[str]) -> Config:
@@ -79,13 +103,16 @@ class CommandLine(Generic[Config]):
     def help(self, full: bool) -> str:
         main = () if full else getattr(self._config, "MAIN_FLAGS", ())
         sections = [self._about.strip()]
-        for group in _groups(self._config):
-            lines = [inspect.cleandoc(group.__doc__ or "").partition("\n")[0]]
-            for name, _, default, text in _flags_of(group):
+        for group in self._groups:
+            doc = docstring_parser.parse(group.__doc__ or "", docstring_parser.Style.GOOGLE)
+            texts = {each.arg_name: each.description or "" for each in doc.params}
+            lines = [doc.short_description or ""]
+            for name, _, default in _flags_of(group):
                 if main and name not in main:
                     continue
+                text = " ".join(texts[name].split())
                 shown = "" if default in ("", None, []) else f"={default}"
-                lines += [f"  --{name}{shown}", textwrap.indent(textwrap.fill(text, 90), " " * 6)]
+                lines += [f"  --{name}{shown}", flags.text_wrap(text, 96, " " * 6)]
             sections += ["\n".join(lines)] if lines[1:] else []
         sections += ["--helpfull lists every flag."] if main else []
         return "\n\n".join(sections)
@@ -106,8 +133,7 @@ def _groups(config: type) -> Iterator[type]:
         yield from _groups(typing.cast(type, kind))
 
 
-def _flags_of(group: type) -> Iterator[tuple[str, Any, Any, str]]:
-    texts = dict(_ATTRIBUTE.findall(inspect.cleandoc(group.__doc__ or "")))
+def _flags_of(group: type) -> Iterator[tuple[str, Any, Any]]:
     kinds = typing.get_type_hints(group)
     for field in dataclasses.fields(group):
         kind, default = kinds[field.name], field.default
@@ -116,16 +142,7 @@ def _flags_of(group: type) -> Iterator[tuple[str, Any, Any, str]]:
         elif options := typing.get_args(kind):  # `int | None`
             kind = options[0]
         if not dataclasses.is_dataclass(kind):
-            yield field.name, kind, default, " ".join(texts[field.name].split())
-
-
-_DEFINERS: dict[Any, Any] = {
-    str: flags.DEFINE_string,
-    int: flags.DEFINE_integer,
-    float: flags.DEFINE_float,
-    bool: flags.DEFINE_boolean,
-    tuple: flags.DEFINE_multi_string,
-}
+            yield field.name, kind, default
 
 
 def _expand(arguments: Sequence[str], inside: Collection[Path] = ()) -> Iterator[str]:

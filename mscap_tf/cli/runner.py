@@ -5,12 +5,12 @@ import errno
 import io
 import logging
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 
 from tqdm import tqdm
 
+from mscap_tf.cli import INTERRUPTED
 from mscap_tf.errors import InputError, Interrupted
 
 BAD_INPUT = 2
@@ -37,7 +37,7 @@ def run(command: Callable[[Sequence[str]], int], arguments: Sequence[str] | None
         logger.info("%s", interruption)
         return 128 + interruption.signal_number
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return INTERRUPTED
     except BrokenPipeError:  # as after `| head`
         return SOME_INPUTS_FAILED
     except OSError as error:  # such as a name too long, which even `Path.exists` raises
@@ -57,6 +57,11 @@ def writing_stdout() -> Iterator[None]:
         if isinstance(error, BrokenPipeError):
             raise
         raise InputError(f"standard output: cannot be written: {error.strerror}") from error
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, which a terminal would obey."""
+    return "".join(ascii(c)[1:-1] if c < " " or "\x7f" <= c <= "\x9f" else c for c in text)
 
 
 class _Handler(logging.Handler):

@@ -1,89 +1,171 @@
 """A caption in a file beside its photo, where training tools and photo managers look for it."""
 
+import contextlib
+import functools
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from mscap_tf.cli.embedded import owners_description, owners_texts, read_embedded
+from mscap_tf.cli.xmp import Xmp
 from mscap_tf.data.text_files import read_bytes
 from mscap_tf.errors import InputError
-from mscap_tf.media.folders import MEDIA_SUFFIXES
+from mscap_tf.media.clips import clip_seconds
+from mscap_tf.media.folders import MEDIA_SUFFIXES, PHOTO_SUFFIXES
 from mscap_tf.support.files import atomic_write, naming_errors
 
-KINDS = ("txt", "xmp")
+_ALT_TEXT = "Iptc4xmpCore:AltTextAccessibility"
+_DESCRIPTION = "dc:description"
+_EXIF_DESCRIPTION = "tiff:ImageDescription"  # Immich shows it, or the photo's, before the other.
+_LIVE_PHOTO_SECONDS = 6
 
 
 class Sidecars:
-    """The sidecars of some photos. What one already says is never replaced.
+    """The sidecars of some photos. What an owner wrote is never replaced or hidden.
 
     Args:
-        kind: One of `KINDS`.
-        lightroom: Whether `x.jpg` has `x.xmp`, and not `x.jpg.xmp`.
+        kind: txt or xmp.
+        lightroom: Whether a new sidecar of `x.jpg` is `x.xmp`, and not `x.jpg.xmp`.
         photos: All of the job's, in any shard.
     """
 
     def __init__(self, kind: str, lightroom: bool, photos: Iterable[str]) -> None:
-        self._kind, self._by_stem = kind, kind == "txt" or lightroom
-        self._namesakes: dict[tuple[Path, str], set[Path]] = defaultdict(set)
-        if not self._by_stem:
-            return
-        given = set(map(Path, photos))
-        # A photo that this run was not given would find the sidecar done in the next.
-        beside = (each for folder in {path.parent for path in given} for each in _media_in(folder))
-        for path in given.union(beside):
-            self._namesakes[_stem_key(path)].add(path)
+        self._kind, self._lightroom, self._photos = kind, lightroom, set(map(Path, photos))
+        self._listing = functools.cache(_files_by_stem)
+
+    def is_live_clip(self, photo: str) -> bool:
+        """Whether it is the moving half of a Live Photo whose still is in the job."""
+        clip = Path(photo)
+        stills = (each for each in self._namesakes(clip) if each in self._photos)
+        return any(_are_live_photo(still, clip) for still in stills)
 
     def is_done(self, photo: str) -> bool:
         """Raises `InputError` for a sidecar that cannot be written, before a caption is made."""
-        path = self._path(Path(photo))
-        if self._filled(path, "any") is None:
-            return True
+        path, *others = self._paths(Path(photo))
+        with naming_errors(path):
+            if path.exists() and self._filled(Path(photo), path, others, "any") is None:
+                return True
         target = Path(os.path.realpath(path))
         if not all(os.access(each, os.W_OK) for each in (target.parent, target) if each.exists()):
             raise InputError(f"{path}: cannot be written: it or its folder is read-only")
         return False
 
-    def write(self, photo: str, text: str) -> None:
-        """Reads the sidecar afresh, as its owner may have edited it since `is_done`."""
-        path = self._path(Path(photo))
-        if (content := self._filled(path, text)) is not None:
-            with atomic_write(Path(os.path.realpath(path))) as file:  # A link stays a link.
-                file.write(content)
+    def write(self, photo: str, caption: str) -> bool:
+        """Returns whether the sidecar needed it: its owner may have filled it since `is_done`."""
+        path, *others = self._paths(Path(photo))
+        if (content := self._filled(Path(photo), path, others, caption)) is None:
+            return False
+        target = Path(os.path.realpath(path))  # A link stays a link.
+        with atomic_write(target) as file:
+            file.write(content)
+            # Root's file could not be edited by the photo's owner. Others can keep only the group.
+            owner = (target if target.exists() else Path(photo)).stat()
+            with contextlib.suppress(OSError):
+                os.fchown(file.fileno(), -1, owner.st_gid)
+                os.fchown(file.fileno(), owner.st_uid, -1)
+        return True
 
-    def _path(self, photo: Path) -> Path:
-        path = photo.with_name(f"{photo.stem if self._by_stem else photo.name}.{self._kind}")
-        if _is_same_file(path, photo):
+    def _paths(self, photo: Path) -> list[Path]:
+        """Returns the photo's sidecars, with the one to fill first, or else a new one's path."""
+        stems = [photo.stem, photo.name] if self._lightroom else [photo.name, photo.stem]
+        stems = [photo.stem] if self._kind == "txt" else stems
+        paths = [each for stem in stems for each in self._existing(photo, stem)]
+        paths = paths or [photo.with_name(f"{stems[0]}.{self._kind}")]
+        if _is_same_file(paths[0], photo):
             raise InputError(f"{photo}: would be its own sidecar: give it a photo's extension")
-        for other in sorted(self._namesakes[_stem_key(photo)] - {photo}):
+        if _folded(paths[0].stem) != _folded(photo.stem):
+            return paths
+        for other in self._namesakes(photo):
             # Stems that differ in case are one name only where the file system says so.
-            if _is_same_file(other.with_stem(photo.stem), other):
+            shares = _is_same_file(other.with_stem(photo.stem), other)
+            if shares and not _are_live_photo(photo, other):
                 raise InputError(
-                    f"{photo}: would share {path.name} with {other.name}: rename one, "
-                    "or use --sidecar=xmp without --lightroom"
+                    f"{photo}: would share {paths[0].name} with {other.name}: rename one of them"
                 )
-        return path
+        return paths
 
-    def _filled(self, path: Path, text: str) -> bytes | None:
+    def _existing(self, photo: Path, stem: str) -> list[Path]:
+        """Returns the sidecars with this stem in any letter case, but for another photo's."""
+        exact = photo.with_name(f"{stem}.{self._kind}")  # It may be newer than the listing.
+        others = {each.stem for each in self._namesakes(photo)} - {stem}
+        return [
+            each
+            for each in dict.fromkeys([exact, *self._listing(photo.parent)[_folded(stem)]])
+            if each.suffix.lower() == exact.suffix
+            and os.path.lexists(each)
+            and each.stem not in others
+            and not _is_another_photo(each.with_name(each.stem), photo)
+        ]
+
+    def _namesakes(self, photo: Path) -> list[Path]:
+        """Returns the other photos with its stem. One that is in no job yet may be in the next."""
+        files = self._listing(photo.parent)[_folded(photo.stem)]
+        given = (each for each in files if each in self._photos and not _is_same_file(each, photo))
+        return sorted({*given, *(each for each in files if _is_another_photo(each, photo))})
+
+    def _filled(self, photo: Path, path: Path, others: Sequence[Path], text: str) -> bytes | None:
         """Returns the sidecar's content with the caption in it, or None if it needs none."""
-        with naming_errors(path):
-            content = read_bytes(path) if path.exists() else b""
+        content = read_bytes(path) if path.exists() else b""
         if self._kind == "txt":
             return None if content.strip() else f"{text}\n".encode()
-        from mscap_tf.cli.xmp import with_caption  # Its library is slow to load.
+        sidecar = _parsed(content, path)
+        alt_text, description = sidecar.texts(_ALT_TEXT), owners_texts(sidecar, _DESCRIPTION)
+        # Release 0.1 wrote the caption alone, which hides all that the photo holds.
+        is_bare = b'xmptk="pikepdf"' in content and len(sidecar) == 2 and description == alt_text
+        if description != alt_text == sidecar.texts(_EXIF_DESCRIPTION) != []:
+            sidecar.remove(_EXIF_DESCRIPTION)  # Our copy hides the owner's later description.
+        elif alt_text and description and not is_bare:
+            return None
+        embedded = read_embedded(photo)
+        if is_bare and not embedded:
+            return None
+        elsewhere = [*(_parsed(read_bytes(each), each) for each in others), embedded]
+        if is_bare or not sidecar:
+            sidecar, text = embedded, (alt_text or [text])[0]
+        _add_caption(sidecar, elsewhere, text)
+        return bytes(sidecar)
 
-        try:
-            return with_caption(content, text)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
+
+def _add_caption(sidecar: Xmp, elsewhere: Sequence[Xmp], caption: str) -> None:
+    """The caption is the alt text, and also the description if the owner wrote none anywhere."""
+    description = owners_description(sidecar, *elsewhere) or [caption]
+    for name in (_DESCRIPTION, _EXIF_DESCRIPTION):
+        if not owners_texts(sidecar, name):
+            same_field = [text for each in elsewhere for text in owners_texts(each, name)]
+            sidecar.set(name, same_field or description)
+    if not sidecar.texts(_ALT_TEXT):
+        sidecar.set(_ALT_TEXT, [caption])
 
 
-def _media_in(folder: Path) -> list[Path]:
-    return [each for each in folder.glob("*") if each.suffix.lower() in MEDIA_SUFFIXES]
+def _parsed(content: bytes, path: Path) -> Xmp:
+    try:
+        return Xmp(content)
+    except InputError as error:
+        raise InputError(f"{path}: {error}, so it was left as it is") from error
 
 
-def _stem_key(path: Path) -> tuple[Path, str]:
-    return path.parent, unicodedata.normalize("NFC", path.stem).casefold()
+def _are_live_photo(still: Path, clip: Path) -> bool:
+    """A longer clip is a work of its own, and the picture with its name is a poster or chance."""
+    is_pair = still.suffix.lower() in PHOTO_SUFFIXES and clip.suffix.lower() in (".mov", ".mp4")
+    return is_pair and 0 < clip_seconds(clip) <= _LIVE_PHOTO_SECONDS
+
+
+def _files_by_stem(folder: Path) -> dict[str, list[Path]]:
+    files = defaultdict(list)
+    for each in sorted(folder.glob("*")):
+        files[_folded(each.stem)].append(each)
+    return files
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _is_another_photo(path: Path, photo: Path) -> bool:
+    is_media = path.suffix.lower() in MEDIA_SUFFIXES and os.path.lexists(path)
+    return is_media and not _is_same_file(path, photo)
 
 
 def _is_same_file(first: Path, second: Path) -> bool:

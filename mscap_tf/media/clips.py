@@ -21,6 +21,8 @@ _CLOCK_JUMP_SECONDS = 10
 _OPTIONS = {
     "format_whitelist": "mov,avi,matroska,mpeg,mpegts,asf,flv",
     "protocol_whitelist": "none",
+    "export_xmp": "1",
+    "export_all": "1",
 }
 
 
@@ -69,6 +71,22 @@ def small_copy(path: Path, side: int) -> bytes:
     except (av.FFmpegError, IndexError, OSError, ValueError) as error:
         raise InputError(f"{path}: is a damaged clip ({error})") from error
     return content.getvalue()
+
+
+def clip_tags(path: Path) -> dict[str, str]:
+    """Returns the clip's metadata, with any XMP packet under "xmp"."""
+    with path.open("rb") as file, _open(file) as clip:
+        prefix = "com.apple.quicktime."
+        return {key.lower().removeprefix(prefix): text for key, text in clip.metadata.items()}
+
+
+def clip_seconds(path: Path) -> float:
+    """Returns the length that the clip's header gives, or 0."""
+    try:
+        with path.open("rb") as file, _open(file) as clip:
+            return (clip.duration or 0) / av.time_base
+    except (av.FFmpegError, OSError, ValueError):
+        return 0
 
 
 def _upright(frame: av.VideoFrame) -> np.ndarray:

@@ -1,9 +1,11 @@
 """Photos as people have them, to upright RGB arrays."""
 
+import contextlib
 import io
 import logging
 import os
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -84,6 +86,18 @@ def read_photo(source: Source) -> np.ndarray:
     except Exception as error:  # Each decoder has its own ways to fail.
         cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
         raise InputError(f"{name}: cannot be read: {' '.join(cause.split())}") from error
+
+
+@contextlib.contextmanager
+def open_photo(path: Path) -> Iterator[Image.Image]:
+    """Opens a photo for its metadata. Raises `NotAPhoto`, or what its decoder does."""
+    with path.open("rb") as file:
+        try:
+            image = _open(file, file.peek(4)[:4])
+        except UnidentifiedImageError as error:
+            raise NotAPhoto(f"{path}: is not a photo in a known format") from error
+        with image:
+            yield image
 
 
 def _read_file(file: BinaryIO, size: int, is_raw: bool) -> np.ndarray:

@@ -9,8 +9,7 @@ import pytest
 from PIL import Image
 
 from mscap_tf import Caption, InputError
-from mscap_tf.cli.formats import FORMATS, formatted
-from mscap_tf.cli.journal import Journal
+from mscap_tf.cli.outputs import FORMATS, Journal, formatted
 from mscap_tf.media import frames
 from tests.clips import write_clip
 
@@ -113,7 +112,7 @@ def test_output_resumes_where_it_stopped_and_never_replaces_a_finished_file(
 
 def test_names_and_captions_stay_text_in_every_format():
     results = [("=1+1 <b>\x1b.jpg", [Caption("poem", '@SUM(1), "<script>"')])]
-    written = {name: "".join(formatted(results, name, {})) for name in FORMATS}
+    written = {name: b"".join(formatted(results, name, {})).decode() for name in FORMATS}
     assert list(csv.reader(io.StringIO(written["csv"])))[1] == [
         "./=1+1 <b>\x1b.jpg",
         "poem",

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -11,6 +12,8 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from mscap_tf import families
+from mscap_tf.support import backend
 from tests.toy import write_photo
 
 PLAIN = ("--style=factual", "--format=jsonl")
@@ -63,6 +66,8 @@ def test_voices_are_whole_tidy_distinct_and_stay_text(caption):
         ("--output=x.xlsx", "not .xlsx"),
         ("--output=x.XMP", "use --sidecar=xmp"),
         ("--output=photos", "already exists"),
+        ("--context=our dog Biscuit", "dog: there is no such file or folder, so nothing was"),
+        ("--threads=0", "threads is 0"),
         ("--shard=3/2", "write i/n"),
         ("--shard=0/0", "write i/n"),
         ("--lightroom", "needs --sidecar=xmp"),
@@ -145,6 +150,108 @@ def test_a_resumed_job_keeps_a_deleted_photo_and_follows_a_changed_context(capti
     assert toy.calls == [[2], [3]]
     written = texts(Path("out.jsonl").read_text())
     assert list(written.values()) == ["Level 1.", "Level 2. Otto", "Level 3."]
+
+
+@pytest.mark.parametrize("kind", ["txt", "json", "jsonl", "csv", "html"])
+@pytest.mark.parametrize("edit", [("Level 2.", "Otto."), ("1.png", "Rye"), ("romantic", "")])
+def test_an_output_edited_after_its_job_stopped_is_left(caption, stop, toy, kind, edit):
+    output = Path(f"out.{kind}")
+    stop("photos", f"--output={output}")
+    edited = output.read_bytes().replace(*map(str.encode, edit))
+    output.write_bytes(edited)
+    result = caption("photos", f"--output={output}")
+    assert result.status == 2 and f"{output}: was edited" in result.err
+    assert output.read_bytes() == edited
+    output.rename("mine")
+    assert caption("photos", f"--output={output}").status == 0
+    assert toy.calls == [[3]] and b"Level 2." in output.read_bytes()
+
+
+def test_a_deleted_row_and_an_added_one_are_edits(caption, stop):
+    stop("photos", "--output=out.jsonl", *PLAIN)
+    first, second = Path("out.jsonl").read_text().splitlines(keepends=True)
+    for edited in (second, first + second + first):
+        Path("out.jsonl").write_text(edited)
+        assert "was edited" in caption("photos", "--output=out.jsonl", *PLAIN).err
+
+
+@pytest.mark.parametrize("kind", ["txt", "json", "csv", "html"])
+def test_stopping_twice_and_mid_line_with_photos_changing_is_no_edit(caption, stop, kind):
+    output = Path(f"out.{kind}")
+    write_photo(Path("more/a/é & b.png"), 9)
+    flags = ("more", "photos", f"--output={output}")
+    stop(*flags)
+    write_photo(Path("more/0.png"), 8)
+    Path("more/a/é & b.png").unlink()
+    Path("photos/2.png").unlink()
+    stop(*flags)
+    output.write_bytes(output.read_bytes()[:-40])
+    assert caption(*flags).status == 0
+    levels = re.findall(r"Level (\d)", re.sub("<img.*?>", "", output.read_text()))
+    assert "".join(levels) == "9922881133"
+
+
+def test_a_photo_replaced_between_runs_is_captioned_again(caption, stop, toy):
+    stop("photos", "--output=out.jsonl", *PLAIN)
+    before = Path("photos/1.png").stat()
+    os.utime(write_photo(Path("photos/1.png"), 7), ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert caption("photos", "--output=out.jsonl", *PLAIN).status == 0
+    assert toy.calls == [[7], [3]]
+    assert texts(Path("out.jsonl").read_text())["photos/1.png"] == "Level 7."
+
+
+def test_a_missing_argument_stops_neither_a_resumed_job_nor_printing(caption, stop):
+    photos = [f"photos/{level}.png" for level in (1, 2, 3)]
+    stop(*photos, "--output=out.jsonl", *PLAIN)
+    Path(photos[0]).unlink()
+    assert caption(*photos, "--output=out.jsonl", *PLAIN).status == 1
+    assert list(texts(Path("out.jsonl").read_text())) == photos
+    printed = caption(*photos, *PLAIN)
+    assert printed.status == 1 and list(texts(printed.out)) == photos[1:]
+
+
+_FIRST_CONTROLS = (
+    "Controls(style=('factual',), style_strength=1.0, num_captions=1, block_words=(), "
+    "temperature=0.0, seed=0, search=SearchOverrides(beam_size=None, length_penalty=None))"
+)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("model", ["mscap_tf/shipped", "mscap_tf/vlm/shipped", "deleted"])
+def test_a_job_that_a_release_stopped_keeps_its_captions_whatever_its_model(
+    command, toy, monkeypatch, version, model
+):
+    """The built-in models were in another installation, which is still there."""
+    monkeypatch.setitem(families.BUILT_IN, "smolvlm", Path("toy").resolve())
+    for folder in ("old/mscap_tf/shipped", "old/mscap_tf/vlm/shipped"):
+        Path(folder).mkdir(parents=True)
+    folder, entry = str(Path("old", model).resolve()), ["photos/1.png", [["factual", "Old."]]]
+    lines = [f"({folder!r}, {_FIRST_CONTROLS})", entry]
+    if version == 2:
+        header = {"format_version": 2, "model_dir": folder, "runtime": "", "style": ["factual"]}
+        lines = [header, [*entry, os.path.realpath(entry[0]), ""]]
+    Path(".out.txt.progress").write_text("\n".join(map(json.dumps, lines)))
+    Path("out.txt").write_text("photos/1.png\n  factual  Old.\n")
+    flags = ("caption", "photos", "--output=out.txt", "--style=factual")
+
+    assert "seed was 0" in command(*flags, "--seed=1").err
+    result = command(*flags)
+    assert result.status == 0 and ("which is gone" in result.err) == ("vlm" not in model)
+    captions = re.findall("factual  (.*)", Path("out.txt").read_text())
+    assert captions == ["Old.", "Level 2.", "Level 3."]
+
+
+def test_a_job_does_not_go_on_with_another_model_while_its_own_is_there(caption, stop):
+    stop("photos", "--output=out.txt")
+    assert "model_dir was" in caption("photos", "--output=out.txt", "--model_dir=words").err
+
+
+def test_the_model_runs_on_as_many_threads_as_are_asked_for(caption, toy, monkeypatch):
+    monkeypatch.setattr(backend, "_threads", None)
+    seen = []
+    toy.before_batch = lambda _: seen.append(backend.thread_count())
+    assert caption("photos/1.png", "--threads=37").status == 0
+    assert seen == [37]
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,20 @@
 """`caption --sidecar`, on a toy model."""
 
+import contextlib
 import json
+import os
 import shutil
+import sqlite3
+import struct
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
+from PIL.ExifTags import IFD, Base
 
+from tests.clips import write_clip
 from tests.toy import write_photo
 
 AWKWARD = 'Tom & "Zoë" <b>\'s</b> ]]> &amp; \U0001f499'
@@ -21,6 +29,35 @@ def exiftool():
         return subprocess.run(["exiftool", *arguments], capture_output=True, check=True).stdout
 
     return run
+
+
+@pytest.fixture
+def read(exiftool):
+    """A file's tags as exiftool reads them, with numbers as numbers."""
+    return lambda path: json.loads(exiftool("-j", "-n", path))[0]
+
+
+def packet(*descriptions):
+    """XMP with one `rdf:Description` for each text, the last of which has a rating."""
+    blocks = [
+        '<rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/"><dc:description>'
+        f'<rdf:Alt><rdf:li xml:lang="x-default">{text}</rdf:li></rdf:Alt></dc:description>'
+        for text in descriptions
+    ]
+    return (
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/">'
+        '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        + "</rdf:Description>".join(blocks)
+        + '<xmp:Rating xmlns:xmp="http://ns.adobe.com/xap/1.0/">4</xmp:Rating>'
+        "</rdf:Description></rdf:RDF></x:xmpmeta>"
+    )
+
+
+def save_photo(name, tags=(), **options):
+    exif = Image.Exif()
+    exif.update(tags)
+    Image.new("RGB", (64, 48), (9, 9, 9)).save(Path("photos", name), exif=exif.tobytes(), **options)
+    return f"photos/{name}"
 
 
 def contents():
@@ -38,7 +75,7 @@ def test_txt_fills_only_what_is_missing_and_a_second_run_does_nothing(caption, t
     assert caption("photos", "--sidecar=txt") == (
         0,
         "",
-        "Skipping 3 of 3, which already have a caption.\n",
+        "Sidecars: 0 written, 3 kept, 0 refused.\n",
     )
     assert contents() == after and toy.calls == [[2], [3]]
 
@@ -61,7 +98,8 @@ def test_exiftool_reads_each_caption_and_all_that_was_there(caption, toy, exifto
     assert not any("Warning" in each for each in new)
     assert Path("photos/3.png.xmp").stat().st_mode & 0o777 == 0o640
     after = contents()
-    assert after["1.png.xmp"].count(b'xml:lang="x-default"') == 2
+    assert new[0]["ImageDescription"] == wanted[0]
+    assert after["1.png.xmp"].count(b'xml:lang="x-default"') == 3
     assert all(after[f"{n}.png"] == before[f"{n}.png"] for n in (1, 2, 3))
     assert caption("photos", "--sidecar=xmp").status == 0
     assert contents() == after and len(toy.calls) == 3
@@ -85,6 +123,7 @@ def test_a_sidecar_that_cannot_be_read_is_left_and_the_rest_go_on(caption, conte
     result = caption("photos", "--sidecar=xmp")
     assert result.status == 1 and "photos/1.png.xmp: is damaged or is not XMP" in result.err
     assert contents()["1.png.xmp"] == content and b"Level 2." in contents()["2.png.xmp"]
+    assert result.err.endswith("Sidecars: 2 written, 0 kept, 1 refused.\n")
 
 
 @pytest.mark.parametrize("flags", [["--sidecar=txt"], ["--sidecar=xmp", "--lightroom"]])
@@ -113,3 +152,263 @@ def test_a_photo_that_can_have_no_sidecar_is_named(caption, name, kind, message)
 )
 def test_a_sidecar_holds_one_caption(caption, flags):
     assert "holds one caption" in caption("photos", "--sidecar=txt", *flags.split()).err
+
+
+def test_an_argument_that_is_no_file_writes_nothing(caption):
+    before = contents()
+    result = caption("photos", "--sidecar=txt", "--context=our", "dog", "Biscuit")
+    assert result.status == 2 and "dog: there is no such file" in result.err
+    assert contents() == before
+
+
+@pytest.mark.parametrize("kind", ["jpg", "png", "webp", "tif", "avif", "heic"])
+def test_a_new_sidecar_carries_the_photos_xmp_and_exif(caption, exiftool, read, kind):
+    photo = save_photo(f"x.{kind}")
+    flags = ["-XMP:Description=Mine.", "-XMP:Rating=4", "-EXIF:Artist=Małgorzata"]
+    exiftool("-overwrite_original", *flags, "-EXIF:Copyright=© Zoë".encode("cp1252"), photo)
+    assert caption(photo, "--sidecar=xmp").status == 0
+    wanted = {"Description": "Mine.", "Rating": 4, "Creator": "Małgorzata", "Rights": "© Zoë"}
+    assert read(f"{photo}.xmp").items() >= (wanted | {"AltTextAccessibility": "Level 9."}).items()
+
+
+def test_a_new_sidecar_carries_iptc_the_date_the_place_and_the_camera(caption, exiftool, read):
+    same = {"City": "Rye", "Headline": "News", "Credit": "Agency", "Source": "Attic"}
+    same |= {"Make": "Acme", "FNumber": 2.8, "ExposureTime": 0.004, "ISO": 200}
+    flags = """-IPTC:Keywords=sea -IPTC:Keywords=dog -XPKeywords=Łódź;dog -XPTitle=Żuraw
+        -DateTimeOriginal=2019:06:01T10:20:30 -OffsetTimeOriginal=-03:00 -GPSLatitude=33.85
+        -GPSLatitudeRef=S -GPSLongitude=151.2075 -GPSLongitudeRef=E -GPSAltitude=12.5
+        -GPSAltitudeRef#=1 -IPTC:Province-State=Sussex -XMP:Subject=sun -IPTC:By-line=Zoe
+        -overwrite_original"""
+    photo = save_photo("x.jpg")
+    exiftool(*flags.split(), *(f"-{name}={value}" for name, value in same.items()), photo)
+    assert caption(photo, "--sidecar=xmp").status == 0
+    others = {"Subject": ["sun", "sea", "dog", "Łódź"], "Title": "Żuraw", "State": "Sussex"}
+    others |= {"GPSLatitude": -33.85, "GPSLongitude": 151.2075, "GPSAltitude": -12.5}
+    others |= {"DateCreated": "2019:06:01 10:20:30-03:00", "Creator": "Zoe"}
+    tags = read(f"{photo}.xmp")
+    assert {name: tags.get(name) for name in same | others} == same | others
+
+
+@pytest.mark.parametrize(
+    "sidecar", ["", packet(""), packet("SONY DSC")], ids=["new", "blank", "dsc"]
+)
+@pytest.mark.parametrize(
+    "tag", "XMP:Description IPTC:Caption-Abstract EXIF:UserComment EXIF:XPComment".split()
+)
+def test_an_owners_description_wins_wherever_it_is_kept(caption, exiftool, read, tag, sidecar):
+    photo = save_photo("x.jpg", {Base.ImageDescription: "OLYMPUS DIGITAL CAMERA     "})
+    exiftool("-overwrite_original", "-charset", "iptc=utf8", f"-{tag}=Zoë in Łódź", photo)
+    if sidecar:
+        Path(f"{photo}.xmp").write_text(sidecar)
+    assert caption(photo, "--sidecar=xmp").status == 0
+    tags = read(f"{photo}.xmp")
+    assert (tags["Description"], tags["ImageDescription"]) == ("Zoë in Łódź", "Zoë in Łódź")
+    assert tags["AltTextAccessibility"] == "Level 9."
+
+
+def test_a_cameras_filler_is_no_description_but_words_about_a_camera_are(caption, exiftool):
+    fillers = [
+        "SONY DSC",
+        "KONICA MINOLTA DIGITAL CAMERA ",
+        "   ",
+        "DCIM\\100GOPRO",
+        "dav",
+        "default",
+    ]
+    fillers += ["<Digimax S600 / Kenox S600>", "Exif_JPEG_PICTURE", "ACME  ", "Acme Z1"]
+    owners = ["Our first harvest", "My new digital camera", "Dav", "Canon", "Sony camera, boxed"]
+    for number, text in enumerate(fillers + owners):
+        save_photo(f"x{number:02}.jpg", {Base.ImageDescription: text, 271: "ACME", 272: "Z1"})
+    photos = sorted(map(str, Path("photos").glob("x*")))
+    assert caption(*photos, "--sidecar=xmp").status == 0
+    found = json.loads(exiftool("-j", *(f"{photo}.xmp" for photo in photos)))
+    for name in ("Description", "ImageDescription"):
+        assert [each[name] for each in found] == ["Level 9."] * len(fillers) + owners
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        packet("", "Mine.").encode(),
+        packet("Mine.", "").encode(),
+        packet("Mine.").replace("dc:", "d:").replace(":dc", ":d").encode(),
+        packet("Mine.").encode("utf-16"),
+        f"\n{packet('Mine.')}\0".encode(),
+    ],
+    ids=["second block", "first block", "other prefix", "utf-16", "padded"],
+)
+def test_a_description_stays_however_the_sidecar_is_laid_out(caption, read, content):
+    Path("photos/1.png.xmp").write_bytes(content)
+    assert caption("photos/1.png", "--sidecar=xmp").status == 0
+    assert b">Mine.</rdf:li></rdf:Alt></d" in contents()["1.png.xmp"]
+    assert contents()["1.png.xmp"].count(b"Level 1.") == 1
+    assert read("photos/1.png.xmp")["AltTextAccessibility"] == "Level 1."
+
+
+def test_our_text_for_immich_gives_way_to_a_later_description(caption, exiftool, read):
+    caption("photos/1.png", "--sidecar=xmp")
+    exiftool("-overwrite_original", "-XMP-dc:Description=Mine.", "photos/1.png.xmp")
+    caption("photos/1.png", "--sidecar=xmp")
+    assert read("photos/1.png.xmp")["ImageDescription"] == "Mine."
+
+
+@pytest.mark.parametrize("flags", [[], ["--lightroom"]])
+@pytest.mark.parametrize("name", ["Sea.xmp", "Sea.jpg.xmp", "SEA.JPG.XMP", "sea.Xmp"])
+def test_a_sidecar_of_any_convention_or_case_is_filled_and_gets_no_rival(
+    caption, read, name, flags
+):
+    photo = save_photo("Sea.jpg")
+    Path("photos", name).write_text(packet("Mine."))
+    before = contents()
+    assert caption(photo, "--sidecar=xmp", *flags).status == 0
+    assert contents().keys() == before.keys()
+    wanted = {"Description": "Mine.", "Rating": 4, "AltTextAccessibility": "Level 9."}
+    assert read(f"photos/{name}").items() >= wanted.items()
+
+
+def test_of_two_sidecars_one_is_filled_with_the_others_description(caption, read):
+    Path("photos/1.png.xmp").write_text(packet(""))
+    Path("photos/1.xmp").write_text(packet("Mine."))
+    assert caption("photos/1.png", "--sidecar=xmp").status == 0
+    assert read("photos/1.png.xmp")["Description"] == "Mine."
+    assert Path("photos/1.xmp").read_text() == packet("Mine.")
+
+
+def test_another_photos_sidecar_and_a_txt_in_capitals_are_told_apart(caption):
+    Path("photos/1.png.xmp").write_text(packet("Mine."))
+    assert caption(save_photo("1.png.webp"), "--sidecar=xmp").status == 0
+    assert contents()["1.png.xmp"] == packet("Mine.").encode()
+    assert b"Mine." not in contents()["1.png.webp.xmp"]
+    Path("photos/2.TXT").write_text("Mine.")
+    assert "0 written, 1 kept" in caption("photos/2.png", "--sidecar=txt").err
+
+
+@pytest.mark.parametrize(
+    ("flags", "name"), [("txt", "1.txt"), ("xmp", "1.png.xmp"), ("xmp --lightroom", "1.xmp")]
+)
+def test_a_live_photo_is_one_photo(caption, flags, name):
+    write_clip(Path("photos/1.MOV"), [np.full((32, 32, 3), 200, np.uint8)] * 3)
+    result = caption("photos", *f"--sidecar={flags}".split())
+    assert result.status == 0 and "3 written, 0 kept, 0 refused" in result.err
+    assert b"Level 1." in contents()[name] and len(contents()) == 7
+
+
+def test_a_long_clip_is_no_live_photo_and_its_description_wins(caption, exiftool, read):
+    write_clip(Path("photos/1.mp4"), [np.zeros((32, 32, 3), np.uint8)] * 300)
+    exiftool("-overwrite_original", "-ItemList:Description=Mine.", "-Rating=3", "photos/1.mp4")
+    assert caption("photos", "--sidecar=xmp").status == 0
+    assert read("photos/1.mp4.xmp").items() >= {"Description": "Mine.", "Rating": 3}.items()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_root_leaves_a_sidecar_its_owner_and_gives_a_new_one_the_photos(caption):
+    Path("photos/1.png.xmp").write_text(packet("Mine."))
+    os.chown("photos/1.png.xmp", 1001, 1002)
+    os.chown("photos/2.png", 1003, 1004)
+    assert caption("photos", "--sidecar=xmp").status == 0
+    owners = [Path(f"photos/{n}.png.xmp").stat()[4:6] for n in (1, 2)]
+    assert owners == [(1001, 1002), (1003, 1004)] and b"Level 1." in contents()["1.png.xmp"]
+
+
+def test_a_photo_whose_xmp_is_damaged_gets_no_sidecar_to_hide_it(caption):
+    photo = save_photo("x.jpg", xmp=packet("Mine.").encode()[:-30])
+    result = caption(photo, "--sidecar=xmp")
+    assert result.status == 1 and f"{photo}: its own metadata cannot be read" in result.err
+    assert "x.jpg.xmp" not in contents()
+
+
+def test_a_sidecar_from_the_first_release_gains_what_it_hid(caption, read):
+    released = Path(__file__).with_name("released.xmp").read_bytes()
+    photo = save_photo("x.jpg", xmp=packet("Mine.").encode())
+    for each in (photo, "photos/1.png"):
+        Path(f"{each}.xmp").write_bytes(released)
+    assert "1 written, 1 kept" in caption(photo, "photos/1.png", "--sidecar=xmp").err
+    wanted = {"Description": "Mine.", "Rating": 4, "AltTextAccessibility": "A dog."}
+    assert read(f"{photo}.xmp").items() >= wanted.items()
+    assert contents()["1.png.xmp"] == released
+
+
+OWNERS_FIELDS = {
+    "xmp": """-XMP:Description=Ours -XMP:Title=Harvest -XMP:Creator=Zoë -XMP:Rights=CC -XMP:Rating=5
+        -XMP:Subject=dog -XMP:Subject=sea -XMP:Label=Red -XMP:Publisher=Us""",
+    "exif": """-EXIF:ImageDescription=Ours -EXIF:Artist=Zoë -EXIF:Copyright=CC -EXIF:Rating=4
+        -EXIF:DateTimeOriginal=2019:06:01T10:20:30 -EXIF:SubSecTimeOriginal=25 -EXIF:FNumber=2.8
+        -GPSLatitude=33.85 -GPSLatitudeRef=S -GPSLongitude=0.75 -GPSLongitudeRef=W
+        -GPSAltitude=12.5 -GPSAltitudeRef#=0 -EXIF:Orientation#=6 -EXIF:Make=Acme""",
+    "iptc": """-IPTC:Caption-Abstract=Ours -IPTC:Writer-Editor=Zoe -IPTC:CopyrightNotice=CC
+        -IPTC:Keywords=dog -IPTC:Keywords=sea -IPTC:DateCreated=2001:02:03
+        -IPTC:TimeCreated=04:05:06+01:00""",
+    "mixed": """-XMP:Rating=3 -XMP:HierarchicalSubject=Places|Rye -IPTC:Keywords=dog
+        -EXIF:Artist=Old -IPTC:By-line=New -EXIF:UserComment=Ours -EXIF:ImageDescription=Other
+        -EXIF:Copyright=CC -XMP-photoshop:DateCreated=1999:01:02T03:04:05
+        -EXIF:DateTimeOriginal=2019:06:01T10:20:30""",
+}
+
+
+def darktable_library(folder, home):
+    """Imports the photos into a new library, and returns each one's fields by its name."""
+    library = home / "library.db"
+    core = ["--configdir", home, "--cachedir", home, "--library", library, "--disable-opencl"]
+    core += [
+        "--conf",
+        "write_sidecar_files=never",
+        "--conf",
+        "ui_last/import_last_tags_imported=true",
+    ]
+    home.mkdir()
+    command = ["darktable-cli", folder, home / "$(FILE_NAME).jpg", "--core", *core]
+    subprocess.run(command, check=True, capture_output=True, env=os.environ | {"HOME": str(home)})
+    columns = "datetime_taken, latitude, longitude, altitude, orientation, maker, aperture"
+    queries = {
+        "rating": "SELECT flags & 15 FROM images WHERE id = ?",
+        "capture": f"SELECT {columns} FROM images WHERE id = ?",
+        "description": "SELECT value FROM meta_data WHERE id = ? AND key = 3",
+        "texts": "SELECT value FROM meta_data WHERE id = ? AND key != 3",
+        "labels": "SELECT color FROM color_labels WHERE imgid = ?",
+        "keywords": "SELECT name FROM tags JOIN tagged_images ON tagid = id "
+        "WHERE imgid = ? AND name NOT LIKE 'darktable|%'",
+    }
+    with contextlib.closing(sqlite3.connect(library)) as database:
+        database.execute("ATTACH ? AS data", [str(home / "data.db")])
+        return {
+            Path(name).stem: {
+                field: sorted(database.execute(query, [number])) for field, query in queries.items()
+            }
+            for number, name in database.execute("SELECT id, filename FROM images").fetchall()
+        }
+
+
+@pytest.mark.skipif(not shutil.which("darktable-cli"), reason="needs darktable")
+def test_darktable_shows_each_field_of_the_owners_the_same_with_our_sidecars(
+    caption, exiftool, tmp_path
+):
+    shutil.rmtree("photos")
+    Path("photos").mkdir()
+    for name, flags in OWNERS_FIELDS.items():
+        exiftool("-overwrite_original", *flags.split(), save_photo(f"{name}.jpg"))
+    save_photo("filler.jpg", {Base.ImageDescription: "SONY DSC", Base.Copyright: "CC"})
+    note = struct.pack(">HHHI4sI", 1, 0x0009, 2, 4, b"Zoe", 0)  # one entry: the owner's name
+    save_photo("canon.jpg", {Base.Make: "Canon", IFD.Exif: {Base.MakerNote: note}})
+    without = darktable_library("photos", tmp_path / "without")
+    assert without["xmp"]["rating"] == [(5,)] and without["iptc"]["keywords"] == [
+        ("dog",),
+        ("sea",),
+    ]
+    assert without["canon"]["texts"] == [("Zoe",)]
+    assert [without[name]["description"] for name in ("xmp", "iptc", "mixed")] == [[("Ours",)]] * 3
+
+    assert "6 written" in caption("photos", "--sidecar=xmp").err
+    for name in ("filler", "canon"):
+        without[name]["description"] = [("Level 9.",)]
+    without["exif"]["description"] = [("Ours",)]  # which darktable 4.2 does not read from EXIF
+    assert darktable_library("photos", tmp_path / "with") == without
+
+
+def test_edits_that_an_exported_photo_already_shows_are_not_copied(caption):
+    edits = (
+        '<d:history xmlns:d="http://darktable.sf.net/"><rdf:Seq><rdf:li d:operation="crop"/>'
+        "</rdf:Seq></d:history><xmp:Rating"
+    )
+    photo = save_photo("x.jpg", xmp=packet("Mine.").replace("<xmp:Rating", edits).encode())
+    assert caption(photo, "--sidecar=xmp").status == 0
+    assert b"Mine." in contents()["x.jpg.xmp"] and b"crop" not in contents()["x.jpg.xmp"]
