@@ -19,6 +19,7 @@ from mscap_tf.support.files import atomic_write, naming_errors
 _ALT_TEXT = "Iptc4xmpCore:AltTextAccessibility"
 _DESCRIPTION = "dc:description"
 _EXIF_DESCRIPTION = "tiff:ImageDescription"  # Immich shows it, or the photo's, before the other.
+_KEYWORDS = "dc:subject"
 _LIVE_PHOTO_SECONDS = 6
 
 
@@ -45,17 +46,21 @@ class Sidecars:
         """Raises `InputError` for a sidecar that cannot be written, before a caption is made."""
         path, *others = self._paths(Path(photo))
         with naming_errors(path):
-            if path.exists() and self._filled(Path(photo), path, others, "any") is None:
+            if path.exists() and self._filled(Path(photo), path, others, "any", ()) is None:
                 return True
         target = Path(os.path.realpath(path))
         if not all(os.access(each, os.W_OK) for each in (target.parent, target) if each.exists()):
             raise InputError(f"{path}: cannot be written: it or its folder is read-only")
         return False
 
-    def write(self, photo: str, caption: str) -> bool:
-        """Returns whether the sidecar needed it: its owner may have filled it since `is_done`."""
+    def write(self, photo: str, caption: str, keywords: Sequence[str] = ()) -> bool:
+        """Returns whether the sidecar needed it: its owner may have filled it since `is_done`.
+
+        An XMP sidecar gets `keywords` after the owner's. They go in only with the caption, so one
+        that the owner later deletes does not come back.
+        """
         path, *others = self._paths(Path(photo))
-        if (content := self._filled(Path(photo), path, others, caption)) is None:
+        if (content := self._filled(Path(photo), path, others, caption, keywords)) is None:
             return False
         target = Path(os.path.realpath(path))  # A link stays a link.
         with atomic_write(target) as file:
@@ -105,7 +110,9 @@ class Sidecars:
         given = (each for each in files if each in self._photos and not _is_same_file(each, photo))
         return sorted({*given, *(each for each in files if _is_another_photo(each, photo))})
 
-    def _filled(self, photo: Path, path: Path, others: Sequence[Path], text: str) -> bytes | None:
+    def _filled(
+        self, photo: Path, path: Path, others: Sequence[Path], text: str, keywords: Sequence[str]
+    ) -> bytes | None:
         """Returns the sidecar's content with the caption in it, or None if it needs none."""
         content = read_bytes(path) if path.exists() else b""
         if self._kind == "txt":
@@ -124,6 +131,8 @@ class Sidecars:
         elsewhere = [*(_parsed(read_bytes(each), each) for each in others), embedded]
         if is_bare or not sidecar:
             sidecar, text = embedded, (alt_text or [text])[0]
+        if keywords and (is_bare or not alt_text):
+            _add_keywords(sidecar, elsewhere, keywords)
         _add_caption(sidecar, elsewhere, text)
         return bytes(sidecar)
 
@@ -137,6 +146,14 @@ def _add_caption(sidecar: Xmp, elsewhere: Sequence[Xmp], caption: str) -> None:
             sidecar.set(name, same_field or description)
     if not sidecar.texts(_ALT_TEXT):
         sidecar.set(_ALT_TEXT, [caption])
+
+
+def _add_keywords(sidecar: Xmp, elsewhere: Sequence[Xmp], keywords: Sequence[str]) -> None:
+    """A sidecar's first keywords would hide the photo's own, so those are copied too."""
+    if not sidecar.texts(_KEYWORDS):
+        sidecar.add_keywords(text for each in elsewhere for text in each.texts(_KEYWORDS))
+    owners = set(map(_folded, sidecar.texts(_KEYWORDS)))
+    sidecar.add_keywords(each for each in keywords if _folded(each) not in owners)
 
 
 def _parsed(content: bytes, path: Path) -> Xmp:

@@ -14,6 +14,7 @@ import pytest
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
+from mscap_tf.cli.sidecars import Sidecars
 from tests.clips import write_clip
 from tests.toy import write_photo
 
@@ -243,6 +244,22 @@ def test_a_description_stays_however_the_sidecar_is_laid_out(caption, read, cont
     assert b">Mine.</rdf:li></rdf:Alt></d" in contents()["1.png.xmp"]
     assert contents()["1.png.xmp"].count(b"Level 1.") == 1
     assert read("photos/1.png.xmp")["AltTextAccessibility"] == "Level 1."
+
+
+@pytest.mark.parametrize(
+    ("in_sidecar", "owners"),
+    [([], ["Dog", "Rye"]), (["-Rating=4"], ["Dog", "Rye"]), (["-Subject=DOG"], ["DOG"])],
+    ids=["new", "none of its own", "its own"],
+)
+def test_keywords_follow_the_owners_and_go_in_once(toy, exiftool, read, in_sidecar, owners):
+    photo = save_photo("x.jpg")
+    exiftool("-overwrite_original", "-XMP:Subject=Dog", "-IPTC:Keywords=Rye", photo)
+    if in_sidecar:
+        exiftool("-o", f"{photo}.xmp", *in_sidecar)
+    sidecars = Sidecars("xmp", False, [photo])
+    assert sidecars.write(photo, "A dog.", ["dog", AWKWARD, "sea", "sea"])
+    assert not sidecars.write(photo, "A dog.", ["sand"])
+    assert read(f"{photo}.xmp")["Subject"] == [*owners, AWKWARD, "sea"]
 
 
 def test_our_text_for_immich_gives_way_to_a_later_description(caption, exiftool, read):
