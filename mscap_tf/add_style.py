@@ -26,6 +26,7 @@ class AddStyleConfig:
         corpus: A text file of 20 or more sentences in that style.
         output_dir: A new or empty folder for the new model.
         seed: Decides the held-out sentences and the batches.
+        encoding: That of the corpus, if it is not Unicode, as in cp1252.
     """
 
     model_dir: str = ""
@@ -33,6 +34,7 @@ class AddStyleConfig:
     corpus: str = ""
     output_dir: str = ""
     seed: int = 0
+    encoding: str = ""
 
     def __post_init__(self) -> None:
         check_given(self, "name", "corpus", "output_dir")
@@ -41,7 +43,9 @@ class AddStyleConfig:
 def main(arguments: Sequence[str]) -> int:
     config = CommandLine(__doc__, AddStyleConfig).parse_flags(arguments)
     source = find_model(config.model_dir)
-    result = learn_style(source, config.name, config.corpus, config.output_dir, config.seed)
+    result = learn_style(
+        source, config.name, config.corpus, config.output_dir, config.seed, config.encoding
+    )
     print("For imagined photos:")
     width = max(len(config.name), len("factual"))
     for factual, styled in result.samples:

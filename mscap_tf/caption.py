@@ -55,6 +55,7 @@ class CaptionConfig:
             default, factual. What a sidecar or the photo already says is kept.
         lightroom: With --sidecar=xmp, names a new sidecar x.xmp.
         context_file: A table with the columns photo and context. --context serves the other photos.
+        encoding: That of the table, if it is not Unicode, as in cp1252.
         shard: i/n captions only part i of n, which is the same on every machine.
     """
 
@@ -65,6 +66,7 @@ class CaptionConfig:
     sidecar: str = ""
     lightroom: bool = False
     context_file: str = ""
+    encoding: str = ""
     shard: str = ""
     controls: Controls = field(default_factory=Controls)
 
@@ -217,7 +219,8 @@ class CaptionJob:
 
     def _read_contexts(self) -> dict[str, str]:
         table = Path(self._config.context_file).expanduser()
-        contexts = read_contexts(table, self._names, list(filter(os.path.isdir, self._paths)))
+        folders = list(filter(os.path.isdir, self._paths))
+        contexts = read_contexts(table, self._names, folders, self._config.encoding)
         for photo, context in contexts.items():
             try:
                 Controls(context=context)

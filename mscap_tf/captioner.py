@@ -138,12 +138,15 @@ class Captioner:
         results = stream_captions(self._model, sources(), controls)
         return (_named(pending.popleft(), result) for result in results)
 
-    def add_style(self, name: str, corpus: _Path, output_dir: _Path, *, seed: int = 0) -> Self:
+    def add_style(
+        self, name: str, corpus: _Path, output_dir: _Path, *, seed: int = 0, encoding: str = ""
+    ) -> Self:
         """Learns one more style from a text file, and returns a captioner that has it too.
 
         The new model is saved in `output_dir`, which must be new or empty. This one is unchanged.
+        `encoding` is that of the file, if it is not Unicode.
         """
-        learn_style(self._stored, name, corpus, output_dir, seed)
+        learn_style(self._stored, name, corpus, output_dir, seed, encoding)
         return self.load(output_dir, runtime=self._runtime)
 
     def export(self, export_dir: _Path) -> Path:
@@ -256,7 +259,7 @@ class _NewStyle:
 
 
 def learn_style(
-    source: StoredModel, name: str, corpus: _Path, output_dir: _Path, seed: int
+    source: StoredModel, name: str, corpus: _Path, output_dir: _Path, seed: int, encoding: str
 ) -> AddedStyle:
     """Saves a model with one more style. A folder that cannot take it is refused first."""
     style, target = _NewStyle(name, seed), Path(output_dir).expanduser()
@@ -265,7 +268,8 @@ def learn_style(
     if not isinstance(corpus, str | os.PathLike):
         raise InputError("corpus must be the path of a text file")
     check_new_folder(target)
-    result = source.family.add_style(source.folder, name, Path(corpus).expanduser(), style.seed)
+    path = Path(corpus).expanduser()
+    result = source.family.add_style(source.folder, name, path, style.seed, encoding)
     with atomic_folder(target) as folder:
         result.model.save(folder)
     return result

@@ -73,6 +73,7 @@ class ReferenceConfig:
         features: An .npz with `ids` and `features`, used in place of the photos. With --photos,
             they are SigLIP's, and serve for R@1 only.
         download: Whether to download a public data set that is missing.
+        encoding: That of the caption files and style texts that are not Unicode, as in cp1252.
     """
 
     dataset: str = ""
@@ -83,6 +84,7 @@ class ReferenceConfig:
     styles: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     download: bool = True
+    encoding: str = ""
 
 
 @dataclass(frozen=True)
@@ -160,7 +162,7 @@ def _evaluate_photos(
     photos, failures = _find_photos(config.photos)
     captions = [] if stored else _read_photo_captions(config, photos, wanted)
     path = Path(data.references).expanduser()
-    references = factual_references(path, photos) if data.references else {}
+    references = factual_references(path, photos, data.encoding) if data.references else {}
     embedder = None if config.quick else Embedder(config.siglip_dir, photos, data.features)
 
     if stored:
@@ -213,8 +215,9 @@ def _find_photos(folders: Sequence[str]) -> tuple[list[str], int]:
 def _read_photo_captions(
     config: EvaluateConfig, photos: Sequence[str], styles: Sequence[str]
 ) -> list[Sentence]:
-    path = Path(config.captions).expanduser()
-    rows = read_results(path, config.style, reference_ids(config.reference.references))
+    path, encoding = Path(config.captions).expanduser(), config.reference.encoding
+    ids = reference_ids(config.reference.references, encoding)
+    rows = read_results(path, config.style, ids, encoding)
     if absent := set(styles) - {FACTUAL, *(row.style for row in rows)}:
         raise InputError(f"{path}: has no {min(absent)} captions")
     matched = match_photos((row.photo for row in rows), photos)
@@ -229,17 +232,19 @@ def _read_photo_captions(
 
 def _evaluate_split(config: EvaluateConfig, stored: StoredModel | None, folder: Path | None) -> int:
     data, features = _data_flags(config, stored.data if stored else {})
-    path, ids = Path(config.captions).expanduser(), reference_ids(config.reference.references)
+    path = Path(config.captions).expanduser()
+    ids = reference_ids(config.reference.references, data.encoding)
     name = config.split or (WHOLE_FILE if config.captions and data.captions else "test")
     if config.captions and data.captions and name == WHOLE_FILE:
-        corpus, captions = results_corpus(read_results(path, config.style, ids), path, data)
+        rows = read_results(path, config.style, ids, data.encoding)
+        corpus, captions = results_corpus(rows, path, data)
     else:
         corpus = load_corpus(data, need_photos=bool(stored) and not features)
         photos = held_out_split(corpus, name).photos
-        captions = [] if stored else read_captions(path, photos, config.style, ids)
+        captions = [] if stored else read_captions(path, photos, config.style, ids, data.encoding)
     split = corpus.held_out[name]
     baseline = config.baseline and read_captions(
-        Path(config.baseline).expanduser(), split.photos, config.style, ids
+        Path(config.baseline).expanduser(), split.photos, config.style, ids, data.encoding
     )
     load_tensorflow()  # The tokenizer and one judge need it.
     from mscap_tf.evaluation.comparison import compare_style_accuracy

@@ -31,7 +31,9 @@ class Family(Protocol):
         `runtime` is one of `RUNTIMES`, or empty for the quickest that the family has.
         """
 
-    def add_style(self, folder: Path, name: str, corpus: Path, seed: int) -> AddedStyle: ...
+    def add_style(
+        self, folder: Path, name: str, corpus: Path, seed: int, encoding: str
+    ) -> AddedStyle: ...
 
     def summarize(self, config: Any) -> str:
         """Returns the summary of the training data, and writes nothing."""

@@ -53,11 +53,14 @@ def load(folder, need_photos=True, runtime=""):
     return Toy(fields["styles"], fields["word_level"])
 
 
-def add_style(folder, name, corpus, seed):
+def add_style(folder, name, corpus, seed, encoding):
     if Toy.before_batch:
         Toy.before_batch([])
     return AddedStyle(
-        Toy((*load(folder).styles, name)), 2.0, 1.0, [("A wall.", corpus.read_text())]
+        Toy((*load(folder).styles, name)),
+        2.0,
+        1.0,
+        [("A wall.", corpus.read_text(encoding or "utf-8"))],
     )
 
 

@@ -8,10 +8,17 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from mscap_tf.data.columns import MEDIA_NAME, SAMPLE_SIZE, SPLITS, Columns, names_photo
+from mscap_tf.data.columns import (
+    MEDIA_NAME,
+    SAMPLE_SIZE,
+    SPLITS,
+    Columns,
+    is_context_name,
+    names_photo,
+)
 from mscap_tf.data.records import Entry
-from mscap_tf.data.tables import Row, is_workbook, read_sheets, split_rows
-from mscap_tf.data.text_files import decode_text, parse_json, read_bytes
+from mscap_tf.data.tables import Row, is_zip, read_sheets, split_rows, trimmed
+from mscap_tf.data.text_files import TOO_DEEP, decode_text, parse_json, read_bytes
 from mscap_tf.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -29,15 +36,15 @@ _NEEDS = 'needs a photo and a caption, as in {"image": …, "caption": …}'
 _Record = dict[str, Any]
 
 
-def read_entries(path: Path) -> list[Entry]:
+def read_entries(path: Path, encoding: str | None = None) -> list[Entry]:
     """Returns at least one entry."""
     data = read_bytes(path)
-    if is_workbook(data):
+    if is_zip(data):
         entries = _workbook_entries(data, path)
-    elif _JSON_START.match(text := decode_text(data, path)) or ".json" in path.suffix.lower():
-        entries = json_entries(parse_json(text, path, keep_repeats=True), path)
+    elif is_json(text := decode_text(data, path, encoding), path):
+        entries = _json_entries(parse_json(text, path, keep_repeats=True), path)
     else:
-        entries = table_entries(*split_rows(text, path), str(path)) or []
+        entries = _table_entries(*split_rows(text, path, Columns), str(path)) or []
     if not entries:
         raise InputError(
             f"{path}: has no captions: it needs rows of a photo and a caption, "
@@ -46,22 +53,26 @@ def read_entries(path: Path) -> list[Entry]:
     return entries
 
 
+def is_json(text: str, path: Path) -> bool:
+    return bool(_JSON_START.match(text)) or ".json" in path.suffix.lower()
+
+
 def _workbook_entries(data: bytes, path: Path) -> list[Entry]:
     entries = []
     for name, rows in read_sheets(data, path).items():
-        if (own := table_entries(rows, "", f"{path}: sheet {name}")) is None:
+        if (own := _table_entries(rows, "", f"{path}: sheet {name}")) is None:
             _log.warning("%s: sheet %s has no table of captions", path, name)
         entries += own or []
     return entries
 
 
-def table_entries(rows: Sequence[Row], delimiter: str, place: str) -> list[Entry] | None:
+def _table_entries(rows: Sequence[Row], delimiter: str, place: str) -> list[Entry] | None:
     """Returns None if the rows are no table of captions. `place` names the file in messages."""
     rows = [row for row in rows if any(cell.strip() for cell in row.cells)]
     if (start := _first_row(rows[:_TITLE_ROWS])) is None:
         return None
     first, header = rows[start], None
-    sample = [_trimmed(row.cells) for row in rows[start : start + SAMPLE_SIZE]]
+    sample = [trimmed(row.cells) for row in rows[start : start + SAMPLE_SIZE]]
     if any(map(names_photo, first.cells)):
         columns = _guess_columns(sample)
     else:
@@ -105,13 +116,13 @@ def _first_row(rows: Sequence[Row]) -> int | None:
     for index, row in enumerate(rows):
         if len(row.cells) > 1 and any(MEDIA_NAME.search(cell.strip()) for cell in row.cells):
             break
-        if Columns(_trimmed(row.cells)):
+        if Columns(trimmed(row.cells)):
             return index
     for index, row in enumerate(rows):
         if len(row.cells) > 1 and any(map(names_photo, row.cells)):
             above = [cell for cell in rows[index - 1].cells if cell.strip()] if index else []
             is_header = len(above) > 1 and all(len(cell.split()) <= 4 for cell in above)
-            is_wide = is_header and len(_trimmed(rows[index - 1].cells)) >= _narrowest(rows[index:])
+            is_wide = is_header and len(trimmed(rows[index - 1].cells)) >= _narrowest(rows[index:])
             return index - 1 if is_wide else index
     # Ids under a usual name, and captions under an unusual one.
     known = (
@@ -121,7 +132,7 @@ def _first_row(rows: Sequence[Row]) -> int | None:
 
 
 def _narrowest(rows: Sequence[Row]) -> int:
-    return min((len(cells) for row in rows if len(cells := _trimmed(row.cells)) > 1), default=2)
+    return min((len(cells) for row in rows if len(cells := trimmed(row.cells)) > 1), default=2)
 
 
 def _named_columns(names: list[str], sample: Sequence[list[str]]) -> Columns:
@@ -152,7 +163,7 @@ def _guess_columns(sample: Sequence[list[str]]) -> Columns:
 
 def _fitted(cells: list[str], columns: Columns, delimiter: str) -> list[str]:
     """Returns one cell for each column."""
-    cells, last = _trimmed(cells), columns.count - 1
+    cells, last = trimmed(cells), columns.count - 1
     if len(cells) <= columns.count:
         return cells + [""] * (columns.count - len(cells))
     if not delimiter:
@@ -162,14 +173,9 @@ def _fitted(cells: list[str], columns: Columns, delimiter: str) -> list[str]:
     return [*cells[:last], delimiter.join(cells[last:])]
 
 
-def _trimmed(cells: list[str]) -> list[str]:
-    filled = [index for index, cell in enumerate(cells) if cell.strip()]
-    return cells[: filled[-1] + 1] if filled else []
-
-
-def json_entries(documents: Sequence[tuple[int, Any]], path: Path) -> list[Entry]:
+def _json_entries(documents: Sequence[tuple[int, Any]], path: Path) -> list[Entry]:
     """Takes the top-level values of a file, each with its line."""
-    records = _placed_records(documents, path)
+    records = json_records(documents, path)
     first = list(itertools.islice(records, SAMPLE_SIZE))
 
     @lru_cache(64)
@@ -187,12 +193,13 @@ def json_entries(documents: Sequence[tuple[int, Any]], path: Path) -> list[Entry
             entries += columns_of(tuple(record)).entries(list(record.values()))
         except InputError as error:
             raise InputError(f"{path}: {place}: {error}") from error
+        except RecursionError as error:
+            raise InputError(f"{path}: {TOO_DEEP}") from error
     return entries
 
 
-def _placed_records(
-    documents: Sequence[tuple[int, Any]], path: Path
-) -> Iterator[tuple[str, _Record]]:
+def json_records(documents: Sequence[tuple[int, Any]], path: Path) -> Iterator[tuple[str, _Record]]:
+    """Yields the flat records of any layout, each after its place in the file."""
     for line, document in documents:
         place = f"line {line}" if len(documents) > 1 else "record 1"
         try:
@@ -223,8 +230,10 @@ def _records(document: Any) -> Iterator[Any]:
         yield from _by_photo(document)
     elif "columns" in document and "data" in document:  # pandas, with orient="split"
         yield from (dict(zip(document["columns"], row, strict=True)) for row in document["data"])
-    elif columns := _by_names(tuple(document)):
-        yield from _by_column(document, list(document.values())[columns.photo or 0])
+    elif (columns := _by_names(tuple(document))).photo is not None and (
+        columns.captions or any(map(is_context_name, document))
+    ):
+        yield from _by_column(document, list(document.values())[columns.photo])
     elif tables := _tables(document):
         yield from _by_split(tables)
     elif all(isinstance(each, dict | list) for each in document.values()):
@@ -274,7 +283,8 @@ def _by_photo(document: _Record) -> Iterator[_Record]:
     for name, value in document.items():
         for each in value if isinstance(value, list) and value else [value]:
             if not isinstance(each, dict):
-                yield {"image": name, "caption": value}
+                # A bare text is a caption or a context, whichever the file is read for.
+                yield {"image": name, "caption": value, "context": value}
                 break
             if not _by_names(tuple(each)).captions and "tags" in each:  # not yet captioned
                 each = {**each, "caption": ""}

@@ -72,6 +72,10 @@ def names_photo(cell: str) -> bool:
     return bool(MEDIA_NAME.search(cell.strip()) or ADDRESS.match(cell.strip()))
 
 
+def is_context_name(name: Any) -> bool:
+    return column_key(name) in ("context", "contexts")
+
+
 def one_text(value: Any) -> str:
     """Returns a single value as text, or "" for a missing one."""
     if isinstance(value, list) and value and value.count(value[0]) == len(value):
@@ -149,7 +153,7 @@ class Columns:
         if any(one_text(values[index]).lower() in _TRUE for index in self._rejections):
             return
         assert self.photo is not None
-        if not (photo := _photo_name(values[self.photo])):
+        if not (photo := photo_name(values[self.photo])):
             raise InputError("names no photo")
         if field("videoid") and field("start") and field("end"):  # MSVD's CSV
             photo = f"{field('videoid')}_{field('start')}_{field('end')}"
@@ -229,7 +233,8 @@ def _cell_texts(value: Any) -> list[str]:
     return []
 
 
-def _photo_name(value: Any) -> str:
+def photo_name(value: Any) -> str:
+    """Returns the path, id or address in a photo's cell, with forward slashes."""
     if isinstance(value, dict) and "path" in value:  # as Hugging Face's datasets writes a photo
         value = value["path"]
     name = one_text(value)

@@ -24,6 +24,7 @@ class DataConfig:
         style_text: NAME=FILE, a style to learn and a text file of sentences in that style.
         styles: The styles to learn, besides factual. By default, all that the data has.
         download: Whether to download a public data set that is missing.
+        encoding: That of the caption file and style texts that are not Unicode, as in cp1252.
     """
 
     dataset: str = "demo"
@@ -33,6 +34,7 @@ class DataConfig:
     style_text: tuple[str, ...] = ()
     styles: tuple[str, ...] = ()
     download: bool = True
+    encoding: str = ""
 
     def __post_init__(self) -> None:
         if self.dataset not in DATASETS:

@@ -1,41 +1,58 @@
-"""A table of photos and what is known about each, matched to the photos of a run."""
+"""A table of photos and what is known about each, matched to the photos of a run.
 
+A context puts a name on a photo, so nothing here is guessed: not its column, nor its folder.
+"""
+
+import contextlib
 import logging
 import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from functools import cache
+from pathlib import Path, PurePosixPath
 
-from mscap_tf.data.caption_files import read_entries, table_entries
-from mscap_tf.data.columns import SAMPLE_SIZE, Columns
-from mscap_tf.data.tables import Row, is_workbook, read_sheets, split_rows
-from mscap_tf.data.text_files import decode_text, parse_json, read_bytes
+from mscap_tf.data.caption_files import is_json, json_records
+from mscap_tf.data.columns import (
+    ADDRESS,
+    MEDIA_NAME,
+    SAMPLE_SIZE,
+    Columns,
+    is_context_name,
+    names_photo,
+    photo_name,
+    texts,
+)
+from mscap_tf.data.tables import Row, is_zip, read_sheets, split_rows, trimmed
+from mscap_tf.data.text_files import TOO_DEEP, decode_text, parse_json, read_bytes
 from mscap_tf.errors import InputError
+from mscap_tf.media.folders import fold_name
 
 _log = logging.getLogger(__name__)
 
-_CONTEXT_NAME = re.compile(r"\W*contexts?\W*", re.IGNORECASE)
+_NEEDS = "needs rows under a header such as photo,context"
+_ABSOLUTE = re.compile(r"/|~|\w+:")
 _NAMES_SHOWN = 5
 
 
-def read_contexts(table: Path, photos: Iterable[str], folders: Sequence[str]) -> dict[str, str]:
+def read_contexts(
+    table: Path, photos: Iterable[str], folders: Sequence[str], encoding: str = ""
+) -> dict[str, str]:
     """Returns the context of each photo that has one, and warns of rows that match no photo.
 
-    A row's name is looked for from the table's folder, then from `folders`, then by file name.
+    `folders` are those being captioned.
     """
-    finder = _Finder(photos, [[table.parent], [Path(each) for each in folders], [Path()]])
+    if not (rows := _read_rows(table, encoding)):
+        raise InputError(f"{table}: {_NEEDS}")
+    index = _PhotoIndex(photos, table.parent, folders)
     contexts: dict[str, str] = {}
     unmatched = []
-    if not (rows := [(name, text) for name, text in _rows(table) if text]):
-        raise InputError(f"{table}: needs rows under a header such as photo,context")
     for name, text in rows:
-        found = finder.find(name)
-        if len({_location(each) for each in found}) > 1:
-            raise InputError(f"{table}: {name} could be {found[0]} or {found[-1]}: give its folder")
-        if not found:
+        if not (found := index.find(name)):
             unmatched.append(name)
+        elif len(others := list({index.location(each): each for each in found}.values())) > 1:
+            raise InputError(f"{table}: {name} could be {others[0]} or {others[1]}: give its path")
         for photo in found:
             if contexts.setdefault(photo, text) != text:
                 raise InputError(f"{table}: {name} has two contexts: join them in one row")
@@ -46,93 +63,163 @@ def read_contexts(table: Path, photos: Iterable[str], folders: Sequence[str]) ->
     return contexts
 
 
-def _rows(path: Path) -> list[tuple[str, str]]:
-    """Reads it as a caption file, once any `context` column has been made its caption column."""
-    data = read_bytes(path)
-    if is_workbook(data):
-        tables = [(rows, "") for rows in read_sheets(data, path).values()]
-    elif (text := decode_text(data, path)).lstrip().startswith(("[", "{")):
-        tables = [(_json_rows(text, path), "")]
+def _read_rows(path: Path, encoding: str) -> list[tuple[str, str]]:
+    """Returns the photo's name and the context of each row that has a context."""
+    data, delimiter = read_bytes(path), ""
+    if is_zip(data):
+        sheets = read_sheets(data, path)
+        tables = [rows for rows in sheets.values() if any(_is_header(row.cells) for row in rows)]
+        for name in (name for name in sheets if tables and sheets[name] not in tables):
+            _log.warning("%s: sheet %s has no column named context", path, name)
+        tables = tables or list(sheets.values())
+    elif is_json(text := decode_text(data, path, encoding), path):
+        return list(_json_contexts(text, path))
     else:
-        tables = [split_rows(text, path)]
-    entries = [
-        entry
-        for rows, delimiter in tables
-        for entry in table_entries(_as_captions(rows, path), delimiter, str(path)) or []
-    ]
+        rows, delimiter = split_rows(text, path, _is_header)
+        tables = [rows]
     try:
-        return [(each.photo, each.text) for each in entries or read_entries(path)]
+        return [each for rows in tables for each in _table_contexts(rows, delimiter)]
     except InputError as error:
-        if "has no captions" not in str(error):
-            raise
-        return []
+        raise InputError(f"{path}: {error}") from error
 
 
-def _as_captions(rows: Sequence[Row], path: Path) -> list[Row]:
-    """Returns no rows if there is no header with a photo and a context."""
-    for start, (line, header) in enumerate(rows):
-        is_context = [bool(_CONTEXT_NAME.fullmatch(cell)) for cell in header]
-        if not any(is_context):
-            continue
-        context = is_context.index(True)
-        below = [row for row in rows[start:] if row.cells != header]
-        names = [*header[:context], "caption", *header[context + 1 :]]
+def _is_header(cells: list[str]) -> bool:
+    names = [cell for cell in cells if cell.strip()]
+    return len(names) > 1 and any(map(is_context_name, names)) and not any(map(names_photo, names))
+
+
+def _table_contexts(rows: Sequence[Row], delimiter: str) -> Iterator[tuple[str, str]]:
+    rows = [row for row in rows if trimmed(row.cells)]
+    if (start := next((n for n, row in enumerate(rows) if _is_header(row.cells)), None)) is None:
+        header, rows = _implied_header(rows)
+    else:
+        header = rows[start].cells
+        rows = [row for row in rows[start:] if row.cells != header]  # Joined files repeat it.
+    photo, context = _columns(header, [row.cells for row in rows[:SAMPLE_SIZE]])
+    for line, cells in rows:
+        if len(cells) == 1 and not names_photo(cells[0]) and not cells[0].startswith("#"):
+            raise InputError(f"line {line}: is not a photo and a context: {cells[0][:60]!r}")
+        if delimiter and len(trimmed(cells)) > len(header):
+            if context != len(header) - 1:
+                raise InputError(f"line {line}: has too many cells: put its context in quotes")
+            cells = [*cells[:context], delimiter.join(trimmed(cells)[context:])]
+        cells = cells + [""] * len(header)
+        if text := ", ".join(texts(cells[context])):
+            yield photo_name(cells[photo]), text
+
+
+def _implied_header(rows: Sequence[Row]) -> tuple[list[str], Sequence[Row]]:
+    """A table may do without a header if it has nothing but file names and one other column."""
+    rows = [row for row in rows if len(trimmed(row.cells)) > 1]  # not a title
+    if not rows:
+        raise InputError(_NEEDS)
+    line, cells = rows[0].line, trimmed(rows[0].cells)
+    if not any(map(names_photo, cells)) or any(len(trimmed(row.cells)) > 2 for row in rows):
+        listed = ", ".join(repr(cell[:40]) for cell in cells[:_NAMES_SHOWN])
+        raise InputError(f"line {line}: has no column named context, only {listed}: it {_NEEDS}")
+    return ["photo", "context"] if names_photo(cells[0]) else ["context", "photo"], rows
+
+
+def _columns(names: Sequence[str], sample: Sequence[Sequence[object]]) -> tuple[int, int]:
+    """Returns where the photo and the context are. Any other column is the owner's own."""
+    context, *others = (index for index, name in enumerate(names) if is_context_name(name))
+    if others:
+        raise InputError("has two columns named context: join them")
+    # The photos' column is found as it is in a caption file.
+    photo = Columns([*names[:context], "caption", *names[context + 1 :]], sample).photo
+    if photo is None:
+        raise InputError(f"has no column of photos: it {_NEEDS}")
+    return photo, context
+
+
+def _json_contexts(text: str, path: Path) -> Iterator[tuple[str, str]]:
+    for place, record in json_records(parse_json(text, path, keep_repeats=True), path):
+        values = list(record.values())
         try:
-            photo = Columns(names, [row.cells for row in below[:SAMPLE_SIZE]]).photo
+            if any(map(is_context_name, record)):
+                photo, context = _columns(list(record), [values])
+                pairs = [(values[photo], values[context])]
+            else:  # It is a photo with no context, or else {"name": "its context"}.
+                pairs = list(record.items()) if Columns(record, [values]).photo is None else []
+            for name, value in pairs:
+                if found := ", ".join(texts(value)):
+                    yield photo_name(name), found
         except InputError as error:
-            raise InputError(f"{path}: {error}") from error
-        if photo is not None:
-            # Any other column, even one named "caption" or "style", is the owner's own.
-            names = [f"other{n}" if cell.strip() else "" for n, cell in enumerate(header)]
-            names[photo], names[context] = "image", "caption"
-            return [Row(line, names), *below]
-    return []
+            raise InputError(f"{path}: {place}: {error}") from error
+        except RecursionError as error:
+            raise InputError(f"{path}: {TOO_DEEP}") from error
 
 
-def _json_rows(text: str, path: Path) -> list[Row]:
-    documents = (document for _, document in parse_json(text, path, keep_repeats=True))
-    items = (each for own in documents for each in (own if isinstance(own, list) else [own]))
-    records = [each for each in items if isinstance(each, dict)]
-    keys = list(dict.fromkeys(key for each in records for key in each))
-    cells = ([_cell(each.get(key)) for key in keys] for each in records)
-    return [Row(0, keys), *(Row(number, each) for number, each in enumerate(cells, 1))]
+class _PhotoIndex:
+    """A run's photos under each name that a row may give, with or without the extension."""
 
-
-def _cell(value: object) -> str:
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value or "")
-
-
-class _Finder:
-    def __init__(self, photos: Iterable[str], roots: Sequence[Sequence[Path]]) -> None:
-        """`roots` are folders in groups, the likeliest group first."""
-        self._roots = roots
-        self._by_name: dict[str, list[str]] = defaultdict(list)
+    def __init__(self, photos: Iterable[str], table_folder: Path, folders: Sequence[str]) -> None:
+        self._table_folder = table_folder
+        self._real_folder = cache(os.path.realpath)
         self._by_location: dict[str, list[str]] = defaultdict(list)
+        self._by_inner_path: dict[str, list[str]] = defaultdict(list)
+        self._by_ending: dict[str, list[str]] = defaultdict(list)
+        self._depth: dict[str, int] = {}  # The parts of its path inside a captioned folder.
+        roots = {Path(os.path.abspath(folder)).parts for folder in folders}  # noqa: PTH100
         for photo in photos:
-            self._by_name[_fold(Path(photo).name)].append(photo)
-            self._by_location[_location(photo)].append(photo)
+            parts = Path(os.path.abspath(photo)).parts  # noqa: PTH100 (keeps a link's own name)
+            inner = [parts[start:] for start in range(len(parts)) if parts[:start] in roots]
+            self._depth[photo] = min(map(len, inner), default=1)
+            for index, paths in (
+                (self._by_location, [self.location(photo)]),
+                (self._by_inner_path, [_composed("/".join(each)) for each in inner]),
+                (self._by_ending, _endings("/".join(parts[1:]))),
+            ):
+                for key in {*paths, *map(_without_extension, paths)}:
+                    index[key].append(photo)
+        self._nearby: set[str] = set()
+        for folder in (table_folder, *folders, "."):
+            with contextlib.suppress(OSError):
+                names = [_composed(name) for name in os.listdir(folder)]  # noqa: PTH208
+                media = list(filter(MEDIA_NAME.search, names))
+                self._nearby.update(media, map(_without_extension, media))
 
     def find(self, name: str) -> list[str]:
-        if "\0" in name:
+        """Looks from the table's folder, the captioned folders and this one, then by ending."""
+        if not name or "\0" in name:
             return []
-        for group in self._roots:
-            places = dict.fromkeys(_places(name, group))
-            if found := [photo for place in places for photo in self._by_location.get(place, [])]:
-                return found
-        if any(os.path.exists(each) for group in self._roots for each in _places(name, group)):  # noqa: PTH110
-            return []  # The row is about that file, not about another of its name.
-        return self._by_name.get(_fold(name.rpartition("/")[2]), [])
+        path = PurePosixPath(_composed(name)).as_posix()
+        found = (
+            self._by_location.get(self.location(self._table_folder / name))
+            or self._by_inner_path.get(path)
+            or self._by_location.get(self.location(name))
+        )
+        # A row about a file that is there is not about another of its name.
+        if (
+            found
+            or path in self._nearby
+            or any(map(os.path.isfile, [name, self._table_folder / name]))
+        ):
+            return found or []
+        if not _ABSOLUTE.match(name):
+            return self._by_ending.get(fold_name(path), [])
+        # Another machine's path must end in the photo's own folders. An address need have none.
+        ending = next((each for each in _endings(path) if each in self._by_ending), "")
+        depth = ending.count("/") + 1
+        if depth == 1 and not ADDRESS.match(name.replace(" ", "%20")):
+            return []
+        return [each for each in self._by_ending.get(ending, []) if depth >= self._depth[each]]
+
+    def location(self, path: str | Path) -> str:
+        """Follows links to folders only: two links to one photo may have two contexts."""
+        folder, name = os.path.split(path)
+        return _composed(f"{self._real_folder(folder)}/{name}")
 
 
-def _places(name: str, roots: Iterable[Path]) -> Iterator[str]:
-    return (_location(root / name) for root in roots)
+def _endings(path: str) -> list[str]:
+    """The longest is first."""
+    parts = fold_name(path).split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
-def _location(path: str | Path) -> str:
-    """Follows links to folders only: two links to one photo may have two contexts."""
-    folder, name = os.path.split(path)
-    return unicodedata.normalize("NFC", f"{os.path.realpath(folder)}/{name}")
+def _without_extension(path: str) -> str:
+    return MEDIA_NAME.sub("", path)
 
 
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold()
+def _composed(path: str) -> str:
+    return unicodedata.normalize("NFC", path)

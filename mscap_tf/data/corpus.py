@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import os
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +16,7 @@ from mscap_tf.data.download import Store
 from mscap_tf.data.records import FACTUAL, Corpus, Entry, Sentence, Split
 from mscap_tf.data.style_text import read_style_text
 from mscap_tf.errors import InputError
-from mscap_tf.media.folders import find_media
+from mscap_tf.media.folders import find_media, fold_name
 from mscap_tf.support.files import cache_dir
 
 _log = logging.getLogger(__name__)
@@ -42,12 +41,13 @@ def load_corpus(config: DataConfig, need_photos: bool = True) -> Corpus:
     added = [
         Sentence(sentence, style)
         for style, path in config.style_files()
-        for sentence in read_style_text(path)
+        for sentence in read_style_text(path, config.encoding)
     ]
     corpus = None
     if config.captions:
         captions = Path(config.captions).expanduser()
-        corpus = own_corpus(captions, Path(config.images or captions.parent).expanduser())
+        folder = Path(config.images or captions.parent).expanduser()
+        corpus = own_corpus(captions, folder, config.encoding)
     built_in = corpus.styles if corpus else public_sets.STYLES
     available = tuple(dict.fromkeys([*built_in, *(caption.style for caption in added)]))
     if unknown := [style for style in config.styles if style not in available]:
@@ -82,9 +82,9 @@ def _built_in(config: DataConfig, styles: tuple[str, ...], need_photos: bool) ->
     return load(Store(root, config.download, need_photos), styles)
 
 
-def own_corpus(captions_file: Path, folder: Path) -> Corpus:
+def own_corpus(captions_file: Path, folder: Path, encoding: str = "") -> Corpus:
     """Splits as the file says, or else by a hash of each photo's name, the same everywhere."""
-    entries = read_entries(captions_file)
+    entries = read_entries(captions_file, encoding)
     if not folder.is_dir():
         raise InputError(f"{folder}: there is no such folder of photos")
     try:
@@ -143,7 +143,7 @@ class _PhotoIndex:
     def find(self, name: str) -> Path | None:
         if "\0" not in name and os.path.isfile(self._folder / name):  # noqa: PTH113 (never raises)
             return self._folder / name
-        parts = _fold(name).split("/")
+        parts = fold_name(name).split("/")
         endings = ("/".join(parts[start:]) for start in range(len(parts)))
         if not (best := next(filter(None, map(self._by_ending.get, endings)), None)):
             return None
@@ -157,18 +157,14 @@ class _PhotoIndex:
         index: dict[str, list[Path]] = defaultdict(list)
         for path in find_media(self._folder):
             if isinstance(path, Path):
-                for key in {_fold(path.name), _fold(path.stem)}:
+                for key in {fold_name(path.name), fold_name(path.stem)}:
                     index[key].append(path)
         for key, paths in [(key, paths) for key, paths in index.items() if len(paths) > 1]:
             for path in paths:
-                folders = [_fold(part) for part in path.parent.parts]
+                folders = [fold_name(part) for part in path.parent.parts]
                 for start in range(len(folders)):
                     index["/".join([*folders[start:], key])].append(path)
         return index
-
-
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _photo_ids(files: Mapping[str, Path | None]) -> dict[str, str]:

@@ -5,27 +5,35 @@ import html
 import io
 import itertools
 import re
-import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from html.parser import HTMLParser
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree import ElementTree
 
+import mammoth
+import pysubs2
 from markdown_it import MarkdownIt
+from selectolax.lexbor import LexborHTMLParser
 from striprtf.striprtf import rtf_to_text
 
 from mscap_tf.data.columns import column_key, texts
 from mscap_tf.data.tables import (
     DELIMITERS,
+    SAMPLE_LINES,
     WORD_TEXT,
-    is_workbook,
+    is_zip,
     read_sheets,
     rows_of,
     zip_members,
 )
-from mscap_tf.data.text_files import decode_text, parse_json, read_bytes, split_lines
+from mscap_tf.data.text_files import (
+    TOO_DEEP,
+    decode_text,
+    parse_json,
+    read_bytes,
+    split_lines,
+    tidy,
+)
 from mscap_tf.errors import InputError
 
 _JSON = re.compile(r'\s*(?:[\[\s]*\{\s*"[^"\n]*"\s*:|\[[\[\s]*"(?:[^"\\]|\\.)*+"\s*[,\]])')
@@ -38,29 +46,30 @@ _UNREAD = {
     "XML": re.compile(r"\s*<\?xml"),
     "LaTeX": re.compile(r"\s*(?:%.*\n\s*)*\\documentclass"),
     "SubStation subtitles": re.compile(r"\s*\[Script Info\]"),
+    "SubViewer subtitles": re.compile(r"\s*\d+:\d\d:\d\d\.\d+,\d+:"),
     "a script of data": re.compile(r"\s*window\.[\w.]+ = "),
 }
 
 
-_CLOCK = r"(?:\d+:)?\d+:\d\d[.,]\d+"
-CUE_TIMES = re.compile(rf"^ *{_CLOCK} *(?:-->|,) *{_CLOCK}.*$", re.MULTILINE)
-
-_CUE_MARKUP = re.compile(r"</?[a-zA-Z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}|^- ?", re.MULTILINE)
+_CUE_TIMES = re.compile(r"^ *(?:\d+:)?\d+:\d\d([.,])\d+ *-->", re.MULTILINE)
+_WORD_TIME = re.compile(r"<[\d:.]+>")
+_SPEAKER_DASH = re.compile("^- ?", re.MULTILINE)
 _RTF_LINK_TARGET = re.compile(r'\("(?:https?|mailto):[^"\s]*"\)')
-_HEADINGS = "h1 h2 h3 h4 h5 h6".split()
-_NOT_PROSE = {*"title script style noscript template svg nav footer button th".split(), *_HEADINGS}
-_BLOCKS = set(
-    "p div li dd dt td tr ul ol table blockquote pre section article figcaption hr body".split()
+_WORD_TITLES = "p.Title => h1:fresh\np[style-name='Title'] => h1:fresh"
+# CSS selectors. Mammoth links a Word document's footnotes and endnotes both ways.
+_NOT_PROSE = (
+    "title, script, style, noscript, template, svg, nav, footer, button, th, "
+    "h1, h2, h3, h4, h5, h6, a[href^='#footnote-'], a[href^='#endnote-']"
 )
+_BLOCKS = "p, div, li, dd, dt, td, ul, ol, table, blockquote, section, article, figcaption, hr"
+_BREAK = "\N{LINE SEPARATOR}"  # In HTML, a line feed is only a space.
 
-
-# The best are first.
+# The names of a column of writing. The best are first.
 _NAMES = (
     re.compile("(?:full)?(?:caption|text|sentence)s?"),
     re.compile("(?:content|post|tweet|body|quote|line|message|comment|description|review)s?"),
 )
 _TITLE_ROWS = 5
-_SAMPLE_LINES = 100
 
 
 class Document(NamedTuple):
@@ -70,139 +79,100 @@ class Document(NamedTuple):
     may_be_wrapped: bool
 
 
-def read_document(path: Path) -> Document:
+def read_document(path: Path, encoding: str | None = None) -> Document:
+    """The content decides the format. Only Markdown needs its extension."""
     data, suffix = read_bytes(path), path.suffix.lower()
-    if is_workbook(data):
+    if is_zip(data):
         if WORD_TEXT in zip_members(data, path):
             return Document(split_lines(_word_text(data, path), path), True)
         tables = ([row.cells for row in rows] for rows in read_sheets(data, path).values())
-        return Document([text for rows in tables for text in table_texts(rows)], False)
-    text = decode_text(data, path)
+        return Document([text for rows in tables for text in _table_texts(rows)], False)
+    text = decode_text(data, path, encoding)
     if _JSON.match(text) or suffix in (".json", ".jsonl", ".ndjson"):
-        values = (value for _, value in parse_json(text, path, keep_repeats=True))
-        return Document(json_texts(values), False)
+        return Document(_json_texts(text, path), False)
     if text.lstrip().startswith("{\\rtf"):
         text = _rtf_text(text, path)
     elif _HTML.match(text) or suffix in (".html", ".htm"):
-        text = html_text(text)
-    elif CUE_TIMES.search(text, 0, 2000):
-        return Document(split_lines(subtitle_text(text), path), False)
+        text = _html_text(text)
+    elif times := _CUE_TIMES.search(text, 0, 2000):
+        text = _subtitle_text(text, "srt" if times[1] == "," else "vtt")
+        return Document(split_lines(text, path), False)
     elif suffix in (".md", ".markdown"):
-        text = markdown_text(text)
+        text = re.sub(r"\A---\n\w+:.*?\n---\n", "", text, flags=re.DOTALL)  # front matter
+        text = _html_text(MarkdownIt(options_update={"breaks": True}).enable("table").render(text))
     elif kind := next((kind for kind, start in _UNREAD.items() if start.match(text)), None):
         raise InputError(f"{path}: is {kind}, which is not read: save it as plain text")
-    elif (cells := delimited_texts(split_lines(text, path), path)) is not None:
+    elif (cells := _delimited_texts(split_lines(text, path), path)) is not None:
         return Document(cells, False)
     return Document(split_lines(text, path), True)
 
 
+def _html_text(markup: str) -> str:
+    """Leaves out headings, menus and scripts, and puts blank lines between paragraphs."""
+    page = LexborHTMLParser(markup)
+    for node in reversed(page.css(_NOT_PROSE)):
+        node.decompose()
+    for node in page.css("br, img"):
+        alt = node.attributes.get("alt") or ""
+        emoji = "" if any(map(str.isalnum, alt)) else alt  # Sites draw emoji as pictures.
+        node.replace_with(_BREAK if node.tag == "br" else emoji)
+    for node in page.css(f"{_BLOCKS}, pre"):
+        node.insert_before(2 * _BREAK)
+        node.insert_after(2 * _BREAK)
+    for node in reversed(page.css("pre")):
+        node.replace_with(node.text().replace("\n", _BREAK))
+    return page.text().replace("\n", " ").replace(_BREAK, "\n")
+
+
 def _word_text(data: bytes, path: Path) -> str:
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            return word_text(archive.read(WORD_TEXT))
+        markup = mammoth.convert_to_html(
+            io.BytesIO(data),
+            style_map=_WORD_TITLES,
+            convert_image=lambda image: [],
+            ignore_empty_paragraphs=False,
+        ).value
     except Exception as error:  # The zip and XML readers each have their own.
         raise InputError(f"{path}: is a damaged Word document") from error
+    # Text that was pasted into Word has a paragraph for each of its lines.
+    return _html_text(markup.replace("<p>", "").replace("</p>", "<br>"))
 
 
-def _rtf_text(text: str, path: Path) -> str:
+def _rtf_text(markup: str, path: Path) -> str:
     try:
-        return rtf_text(text)
+        text = _RTF_LINK_TARGET.sub("", rtf_to_text(markup, errors="replace"))
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path}: is damaged RTF: save it as plain text") from error
-
-
-def html_text(markup: str, keep_line_breaks: bool = False) -> str:
-    """Leaves out headings, menus and scripts."""
-    parser = _Prose(keep_line_breaks)
-    parser.feed(markup.replace("<![", "<!?"))  # A comment to browsers, but it trips the parser.
-    parser.close()
-    return "".join(parser.pieces)
-
-
-def markdown_text(markup: str) -> str:
-    markup = re.sub(r"\A---\n\w+:.*?\n---\n", "", markup, flags=re.DOTALL)  # front matter
-    return html_text(MarkdownIt().enable("table").render(markup), keep_line_breaks=True)
-
-
-def rtf_text(markup: str) -> str:
-    text = _RTF_LINK_TARGET.sub("", rtf_to_text(markup, errors="replace"))
     # RTF has an emoji as the two halves of a UTF-16 pair.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def word_text(document_xml: bytes) -> str:
-    """Leaves out headings and deleted text."""
-    paragraphs = []
-    for paragraph in ElementTree.fromstring(document_xml).iterfind(".//{*}p"):
-        style = paragraph.find("{*}pPr/{*}pStyle")
-        if style is None or not re.match("Heading|Title", "".join(style.attrib.values())):
-            paragraphs.append(_word_runs(paragraph))
-    return "\n".join(paragraphs)
-
-
-def subtitle_text(markup: str) -> str:
-    """Reads SRT, WebVTT or SBV. A sentence may run on from one cue into the next."""
-    cues = (after[1:].partition("\n\n")[0] for after in CUE_TIMES.split(markup)[1:])
-    cues = (re.sub(r"\n\d+\s*\Z", "", cue) for cue in cues)  # the next cue's number
-    lines = [" ".join(html.unescape(_CUE_MARKUP.sub("", cue)).split()) for cue in cues]
+def _subtitle_text(markup: str, file_format: str) -> str:
+    """Reads SRT or WebVTT. A sentence may run on from one cue into the next."""
+    events = pysubs2.SSAFile.from_string(_WORD_TIME.sub("", markup), file_format)
+    cues = (event.plaintext.partition("\n\n")[0] for event in events)  # Notes and ids follow.
+    lines = [tidy(html.unescape(_SPEAKER_DASH.sub("", cue))) for cue in cues]
     if sum(line.endswith((".", "!", "?")) for line in lines) * 10 < len(lines):
-        return "\n\n".join(lines)  # With no stops, as in a song, each cue is a line.
+        return "\n".join(lines)  # With no stops, as in a song, each cue is a line.
     pieces = lines[:1]
     for before, line in itertools.pairwise(lines):
         runs_on = before.endswith(",") or (before[-1:].isalnum() and line[:1].islower())
-        pieces += [" " if runs_on else "\n\n", line]
+        pieces += [" " if runs_on else "\n", line]
     return "".join(pieces)
 
 
-def _word_runs(element: ElementTree.Element) -> str:
-    pieces = []
-    for child in element:
-        tag = child.tag.rpartition("}")[2]
-        if tag == "t":
-            pieces.append(child.text or "")
-        elif tag not in ("p", "pPr", "del", "moveFrom"):  # A text box has paragraphs of its own.
-            marks = {"br": "\n", "cr": "\n", "tab": " ", "noBreakHyphen": "-"}
-            pieces.append(marks.get(tag) or _word_runs(child))
-    return "".join(pieces)
-
-
-class _Prose(HTMLParser):
-    def __init__(self, keep_line_breaks: bool) -> None:
-        super().__init__()
-        self.pieces: list[str] = []
-        self._keep_line_breaks = keep_line_breaks
-        self._skipping = ""
-        self._in_pre = False
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in _NOT_PROSE and not self._skipping:
-            self._skipping = tag
-        self._in_pre |= tag == "pre"
-        self.pieces.append("\n\n" if tag in _BLOCKS else "\n" if tag == "br" else "")
-        alt = dict(attrs).get("alt") or ""
-        if tag == "img" and not any(map(str.isalnum, alt)):  # Sites draw emoji as pictures.
-            self.handle_data(alt)
-
-    def handle_endtag(self, tag: str) -> None:
-        if tag == self._skipping:
-            self._skipping = ""
-        self._in_pre &= tag != "pre"
-        self.pieces.append("\n\n" if tag in _BLOCKS else "")
-
-    def handle_data(self, data: str) -> None:
-        if not self._skipping:
-            is_laid_out = self._keep_line_breaks or self._in_pre
-            self.pieces.append(data if is_laid_out else data.replace("\n", " "))
-
-
-def json_texts(documents: Iterable[Any]) -> list[str]:
+def _json_texts(text: str, path: Path) -> list[str]:
     columns: dict[str, list[str]] = defaultdict(list)
-    for name, value in (leaf for document in documents for leaf in _leaves(document, "")):
-        columns[name] += texts(value)
+    documents = [document for _, document in parse_json(text, path, keep_repeats=True)]
+    try:
+        for name, value in _leaves(documents, ""):
+            columns[name] += texts(value)
+    except RecursionError as error:
+        raise InputError(f"{path}: {TOO_DEEP}") from error
     return _writing(columns)
 
 
-def table_texts(rows: Sequence[Sequence[str]]) -> list[str]:
+def _table_texts(rows: Sequence[Sequence[str]]) -> list[str]:
     rows = [row for row in rows if any(map(str.strip, row))]
     header = _header(rows)
     names = [] if header is None else [_name(cell) for cell in rows[header]]
@@ -214,9 +184,9 @@ def table_texts(rows: Sequence[Sequence[str]]) -> list[str]:
     return _writing(columns)
 
 
-def delimited_texts(lines: Sequence[str], path: Path) -> list[str] | None:
+def _delimited_texts(lines: Sequence[str], path: Path) -> list[str] | None:
     """Returns None for lines that are prose, commas and all."""
-    shapes = ((each, _width(lines[:_SAMPLE_LINES], each)) for each in DELIMITERS)
+    shapes = ((each, _width(lines[:SAMPLE_LINES], each)) for each in DELIMITERS)
     delimiter, width = next((shape for shape in shapes if shape[1]), (",", 1))
     if width == 1 and path.suffix.lower() not in (".csv", ".tsv"):
         return None
@@ -230,7 +200,7 @@ def delimited_texts(lines: Sequence[str], path: Path) -> list[str] | None:
             end = at + len(cells) - width + 1
             cells[at:end] = [delimiter.join(cells[at:end])]
         rows.append(cells)
-    return table_texts(rows)
+    return _table_texts(rows)
 
 
 def _width(lines: Sequence[str], delimiter: str) -> int:

@@ -10,7 +10,7 @@ from pathlib import Path
 from mscap_tf.data.caption_files import read_entries
 from mscap_tf.data.download import Archive, Store
 from mscap_tf.data.records import FACTUAL, Corpus, Entry, Sentence, Split
-from mscap_tf.data.text_files import read_bytes, read_lines
+from mscap_tf.data.text_files import decode_text, read_bytes, read_lines, tidy
 from mscap_tf.errors import InputError
 
 _OTHER_SCENES = {"other_val": "train2017", "other_test": "val2017"}
@@ -153,7 +153,10 @@ def _flickr_split(
 
 def read_flickrstyle(sentences_file: Path, photos_file: Path, style: str) -> list[Sentence]:
     """Pairs line i of the text with entry i of the list."""
-    sentences, photos = read_lines(sentences_file), read_pickled_names(photos_file)
+    # The files are UTF-8, but for one comma that was typed in GBK.
+    data = read_bytes(sentences_file).replace(b"\xa3\xac", "\N{FULLWIDTH COMMA}".encode())
+    lines = decode_text(data, sentences_file).split("\n")
+    sentences, photos = list(filter(None, map(tidy, lines))), read_pickled_names(photos_file)
     if len(sentences) != len(photos):
         raise InputError(
             f"{sentences_file}: has {len(sentences):,} sentences, but {photos_file} lists "

@@ -3,8 +3,10 @@
 import itertools
 import re
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+
+import sentencex
 
 from mscap_tf.data.documents import read_document
 from mscap_tf.data.text_files import tidy
@@ -13,17 +15,13 @@ from mscap_tf.errors import InputError
 _CLOSERS = "\"'\u201d\u2019)\\]"
 _ENDS_SENTENCE = re.compile(rf"[.!?\u2026][{_CLOSERS}]*$")
 _ENDS_POST = re.compile(r"(?:#\w+|[\u2600-\u27bf\ufe0f\U0001f000-\U0001faff])$")
-_ABBREVIATION = re.compile(
-    r"\W*(?:mr|mrs|ms|dr|prof|st|mt|jr|sr|vs|lt|sgt|capt|(?:\w\.)+\w|(?-i:[B-HJ-Z]))\.",
-    re.IGNORECASE,
-)
 _LIST_MARK = re.compile(r"(?:[-*\u2022]|\d{1,5}[.)]) ")
 _FULL_LINE = 0.85
 
 
-def read_style_text(path: Path, whole_up_to: int = 0) -> list[str]:
+def read_style_text(path: Path, encoding: str | None = None, *, whole_up_to: int = 0) -> list[str]:
     """A line of up to `whole_up_to` words stays whole, as a post does with its hashtags."""
-    document = read_document(path)
+    document = read_document(path, encoding)
     lines = [tidy(line) for line in document.lines]
     if document.may_be_wrapped and (blocks := _wrapped_paragraphs(lines)):
         paragraphs = [_unwrapped(block) for block in blocks]
@@ -112,16 +110,9 @@ def _without_list_mark(line: str) -> str:
     return line[mark.end() :] if mark else line
 
 
-def _sentences(paragraph: str) -> Iterator[str]:
-    """pySBD joins the sentences between two apostrophes, and drops those with some symbols."""
-    words = paragraph.split(" ")
-    start = 0
-    for index, (word, following) in enumerate(itertools.pairwise(words), 1):
-        if not _ENDS_SENTENCE.search(word) or _ABBREVIATION.fullmatch(word):
-            continue
-        # As in `"Stop!" she said`, or `well... maybe`.
-        runs_on = following[0].islower() and (word[-1] not in ".!?" or word.endswith(".."))
-        if not runs_on:
-            yield " ".join(words[start:index])
-            start = index
-    yield " ".join(words[start:])
+def _sentences(paragraph: str) -> list[str]:
+    text = "\n".join(sentencex.segment("en", paragraph))
+    # The library may leave an opening quotation mark behind, or cut a web address or a hashtag.
+    text = re.sub(" ([\"'\u2018\u201c])\n", r" \n\1", text)
+    text = re.sub("(?<=[!-~])\n", "", text)
+    return list(filter(None, map(str.strip, text.split("\n"))))

@@ -5,16 +5,16 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mscap_tf.data.columns import MEDIA_NAME, Columns, names_photo
+from mscap_tf.data.columns import MEDIA_NAME, names_photo
 from mscap_tf.data.text_files import MAX_FILE_BYTES, MAX_ITEMS, split_lines
 from mscap_tf.errors import InputError
 
 DELIMITERS = "\t,;|"
-_SAMPLE_LINES = 100
+SAMPLE_LINES = 100
 _NAME_THEN_WORDS = re.compile(r"(\S+) +(.*)")
 
 
@@ -28,31 +28,40 @@ _OTHER_DOCUMENTS = {
 }
 _NOT_A_WORKBOOK = "is damaged or is not an .xlsx workbook: save it as CSV"
 
+_HeaderTest = Callable[[list[str]], object]
+
 
 class Row(NamedTuple):
     line: int
     cells: list[str]
 
 
-def split_rows(text: str, path: Path) -> tuple[list[Row], str]:
-    """Returns the rows and the delimiter."""
+def split_rows(text: str, path: Path, is_header: _HeaderTest) -> tuple[list[Row], str]:
+    """Returns the rows of a table about photos, and its delimiter."""
     lines = split_lines(text, path)
-    # csv.Sniffer splits a TSV at its captions' commas, and gives up on a table under a title.
-    delimiter = max(DELIMITERS + " ", key=lambda each: _fit(lines[:_SAMPLE_LINES], each))
+    # csv.Sniffer and CleverCSV both split Flickr8k's TSV at its captions' commas.
+    delimiter = max(DELIMITERS + " ", key=lambda each: _fit(lines[:SAMPLE_LINES], each, is_header))
     if delimiter != " " and text.count(delimiter) > MAX_ITEMS:
         raise InputError(f"{path}: has more than the limit of {MAX_ITEMS:,} cells")
     return list(rows_of(lines, delimiter, path)), delimiter
 
 
-def _fit(lines: Sequence[str], delimiter: str) -> tuple[bool, int]:
+def trimmed(cells: list[str]) -> list[str]:
+    """Returns a row without the empty cells at its end."""
+    filled = [index for index, cell in enumerate(cells) if cell.strip()]
+    return cells[: filled[-1] + 1] if filled else []
+
+
+def _fit(lines: Sequence[str], delimiter: str, is_header: _HeaderTest) -> tuple[bool, int]:
     """Whether the delimiter shows a header, and on how many lines it sets a file name apart."""
     rows = [cells for line in lines if len(cells := _split(line, delimiter)) > 1]
-    has_header = delimiter != " " and any(Columns(cells) for cells in rows)
+    has_header = delimiter != " " and any(map(is_header, rows))
     names = ([cell for cell in cells if names_photo(cell)] for cells in rows)
     return has_header, sum(any(not re.search("[\t;|]", name) for name in own) for own in names)
 
 
 def rows_of(lines: Sequence[str], delimiter: str, path: Path) -> Iterator[Row]:
+    """Yields each row. A stray quotation mark stays text, and joins no rows."""
     index = 0
     while index < len(lines):
         cells, used = _quoted_row(lines, index, delimiter), 1
@@ -72,7 +81,7 @@ def _quoted_row(lines: Sequence[str], start: int, delimiter: str) -> list[str] |
     """Reads a row that may have quoted line breaks. None if it is not one by CSV's rules."""
     if delimiter == " " or '"' not in lines[start]:
         return None
-    following = (line + "\n" for line in lines[start : start + _SAMPLE_LINES])
+    following = (line + "\n" for line in lines[start : start + SAMPLE_LINES])
     try:
         cells = next(csv.reader(following, delimiter=delimiter, strict=True, skipinitialspace=True))
     except csv.Error:
@@ -97,7 +106,7 @@ def _split(line: str, delimiter: str) -> list[str]:
     return _quoted_row([line], 0, delimiter) or line.split(delimiter)
 
 
-def is_workbook(data: bytes) -> bool:
+def is_zip(data: bytes) -> bool:
     return data.startswith(b"PK\x03\x04")
 
 

@@ -16,9 +16,11 @@ def write_captions(path: Path, captions: Iterable[Sentence], photo_field: str = 
     write_text(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
 
 
-def read_results(path: Path, style: str, ids: Mapping[str, str] | None = None) -> list[Entry]:
+def read_results(
+    path: Path, style: str, ids: Mapping[str, str] | None = None, encoding: str = ""
+) -> list[Entry]:
     """Reads any caption file. Rows that name no style get `style`, and `ids` become file names."""
-    entries = read_entries(path)
+    entries = read_entries(path, encoding)
     is_plain = all(entry.style == FACTUAL for entry in entries)
     return [
         replace(e, photo=(ids or {}).get(e.photo, e.photo), style=style if is_plain else e.style)
@@ -27,7 +29,11 @@ def read_results(path: Path, style: str, ids: Mapping[str, str] | None = None) -
 
 
 def read_captions(
-    path: Path, photos: Collection[str], style: str = FACTUAL, ids: Mapping[str, str] | None = None
+    path: Path,
+    photos: Collection[str],
+    style: str = FACTUAL,
+    ids: Mapping[str, str] | None = None,
+    encoding: str = "",
 ) -> list[Sentence]:
     """`read_results`, where a photo may go by its path, its name, its stem or its COCO number."""
     known = {photo_key(photo): photo for photo in photos}
@@ -35,5 +41,5 @@ def read_captions(
         entry.caption(
             entry.photo if entry.photo in photos else known.get(photo_key(entry.file_name))
         )
-        for entry in read_results(path, style, ids)
+        for entry in read_results(path, style, ids, encoding)
     ]

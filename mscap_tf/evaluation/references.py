@@ -17,13 +17,13 @@ WHOLE_FILE = "all"
 """The split of every photo that a results file names."""
 
 
-def reference_ids(file: str) -> dict[str, str]:
+def reference_ids(file: str, encoding: str = "") -> dict[str, str]:
     """Returns file names by the ids that a file in COCO's or Karpathy's layout gives them."""
     path = Path(file).expanduser()
     if path.suffix.lower() != ".json":
         return {}
     ids = {}
-    for _, document in parse_json(read_text(path), path):
+    for _, document in parse_json(read_text(path, encoding), path):
         images = document.get("images") if isinstance(document, dict) else None
         for image in images if isinstance(images, list) else ():
             match image:
@@ -36,9 +36,13 @@ def reference_ids(file: str) -> dict[str, str]:
     return ids
 
 
-def factual_references(path: Path, photos: Collection[str]) -> dict[str, list[str]]:
+def factual_references(
+    path: Path, photos: Collection[str], encoding: str = ""
+) -> dict[str, list[str]]:
     """Returns the factual captions of those of `photos` that have any."""
-    entries = [entry for entry in read_entries(path) if entry.style == FACTUAL and entry.text]
+    entries = [
+        entry for entry in read_entries(path, encoding) if entry.style == FACTUAL and entry.text
+    ]
     matched = match_photos((entry.photo for entry in entries), photos)
     if not matched:
         raise InputError(f"{path}: has no factual caption of any of these photos")
@@ -57,7 +61,7 @@ def results_corpus(
     The other photos' references are the training text, unless they are marked as held out.
     """
     path = Path(data.captions).expanduser()
-    entries = [entry for entry in read_entries(path) if entry.text]
+    entries = [entry for entry in read_entries(path, data.encoding) if entry.text]
     ids = _photo_ids(entries)
     matched = match_photos((row.photo for row in results), ids)
     if unknown := [row.photo for row in results if row.photo not in matched]:
@@ -65,7 +69,11 @@ def results_corpus(
     captions = [row.caption(ids[matched[row.photo]]) for row in results]
     scored = set(matched.values())
 
-    added = [Sentence(s, name) for name, file in data.style_files() for s in read_style_text(file)]
+    added = [
+        Sentence(s, name)
+        for name, file in data.style_files()
+        for s in read_style_text(file, data.encoding)
+    ]
     available = [*(entry.style for entry in entries), *(c.style for c in (*added, *captions))]
     styles = tuple(dict.fromkeys([FACTUAL, *(data.styles or available)]))
     if absent := [style for style in styles[1:] if style not in available]:

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from mscap_tf.errors import InputError
+from mscap_tf.media.colours import to_srgb
 from mscap_tf.media.photos import MAX_PIXELS, read_photo
 
 FRAMES = 8
@@ -46,7 +47,7 @@ def read_clip(file: BinaryIO, name: str, unknown: InputError) -> Iterator[np.nda
         count = 0
         for frame in _decode(file, timeline):
             count += 1
-            yield read_photo(_upright(frame))
+            yield read_photo(_picture(frame))
     except (av.FFmpegError, OSError, ValueError) as error:
         raise InputError(f"{name}: is a damaged clip ({error})") from error
     if not count:
@@ -62,7 +63,7 @@ def small_copy(path: Path, side: int) -> bytes:
             stream = copy.add_stream("libvpx", rate, {"deadline": "realtime"}, bit_rate=300_000)
             assert isinstance(stream, av.VideoStream)
             for index, frame in zip(range(60 * rate), source.decode(video=0), strict=False):
-                image = Image.fromarray(_upright(frame))
+                image = to_srgb(_picture(frame))
                 image.thumbnail((side, side))
                 if not index:
                     stream.width, stream.height = image.size
@@ -87,6 +88,12 @@ def clip_seconds(path: Path) -> float:
             return (clip.duration or 0) / av.time_base
     except (av.FFmpegError, OSError, ValueError):
         return 0
+
+
+def _picture(frame: av.VideoFrame) -> Image.Image:
+    image = Image.fromarray(_upright(frame))
+    image.info["cicp"] = frame.color_primaries, frame.color_trc  # Phones film in HDR.
+    return image
 
 
 def _upright(frame: av.VideoFrame) -> np.ndarray:

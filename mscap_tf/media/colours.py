@@ -1,10 +1,25 @@
-"""Any depth, colour profile and transparency, to 8-bit sRGB."""
+"""Any depth, colour profile, dynamic range and transparency, to 8-bit sRGB."""
 
 import io
+import re
 from functools import lru_cache
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms
+from PIL import ExifTags, Image, ImageCms, ImageFilter
+
+# What is transparent is laid over white, unless too much of the rest would vanish there.
+PALE_LEVEL, MAX_PALE_SHARE = 220, 0.1
+DARK_BACKDROP = (96, 96, 96)  # Black parts show on it too.
+
+# Colour spaces as ITU-T H.273 numbers them, in the "CICP" of HEIC, AVIF, PNG, ICC and video.
+_PQ, _HLG = 16, 18
+_TO_SRGB_PRIMARIES = {
+    9: [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]],  # 2020
+    12: [[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0983]],  # Display P3
+}
+_CICP_IN_PROFILE = re.compile(rb"cicp\0{4}(..)", re.DOTALL)
+_WHITE_NITS = 203  # The white of paper in an HDR picture, by ITU-R BT.2408.
+_KNEE = 0.75  # Light above this share of white is compressed, to leave room for highlights.
 
 _PROFILE_MODES = {"RGB": "RGB", "GRAY": "L", "CMYK": "CMYK"}
 _SRGB_TOLERANCE = 4  # The many versions of the sRGB profile differ by a few levels.
@@ -13,20 +28,67 @@ _UNSIGNED, _WHITE_IS_ZERO = (1,), 0
 
 
 def to_srgb(image: Image.Image) -> Image.Image:
-    """Lays anything transparent over white. A picture with no profile is taken as sRGB."""
+    """Returns an opaque picture. With no profile and no `cicp` in its info, it is taken as sRGB."""
     profile = image.info.get("icc_profile")
+    primaries, transfer = _cicp(image)
     if image.mode.startswith("I") or image.mode == "F":  # Pillow would clip these, not scale them.
         image = Image.fromarray(_eight_bits(image))
     layer = image.convert("RGBA") if image.has_transparency_data else None
     mode = "CMYK" if image.mode == "CMYK" else "L" if image.mode in ("L", "LA") else "RGB"
-    if isinstance(profile, bytes) and (transform := _transform(profile, mode)):
+    if transfer in (_PQ, _HLG):
+        image = image.convert("RGB").filter(_tone_map(primaries, transfer))
+    elif isinstance(profile, bytes) and (transform := _transform(profile, mode)):
         image = transform.apply(image if image.mode == mode else image.convert(mode))
     elif layer:
         image = layer
     if layer:
-        colours, image = image, Image.new("RGB", image.size, "white")
+        colours, image = image, Image.new("RGB", image.size, _backdrop(image, layer))
         image.paste(colours, mask=layer)
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def from_16_bits(values: np.ndarray) -> np.ndarray:
+    """Returns levels of 0 to 255. Sixteen bits often hold only eight or twelve."""
+    return values >> 8 if values.max() >= 2**12 else _scaled(values)
+
+
+def _backdrop(colours: Image.Image, layer: Image.Image) -> tuple[int, int, int]:
+    alpha, is_pale = (
+        np.asarray(layer.getchannel("A")),
+        np.asarray(colours.convert("L")) >= PALE_LEVEL,
+    )
+    return DARK_BACKDROP if alpha[is_pale].sum() > MAX_PALE_SHARE * alpha.sum() else (255, 255, 255)
+
+
+def _cicp(image: Image.Image) -> tuple[int, int]:
+    """Returns the numbers of the primaries and of the transfer curve, or zeros."""
+    if nclx := image.info.get("nclx_profile"):
+        return nclx["color_primaries"], nclx["transfer_characteristics"]
+    profile = image.info.get("icc_profile")
+    tag = _CICP_IN_PROFILE.search(profile) if isinstance(profile, bytes) else None
+    return image.info.get("cicp") or ((tag[1][0], tag[1][1]) if tag else (0, 0))
+
+
+@lru_cache(4)
+def _tone_map(primaries: int, transfer: int) -> ImageFilter.Color3DLUT:
+    """From an HDR signal to sRGB, with the curves of ITU-R BT.2100."""
+    steps = 52  # One to each five levels.
+    signal = np.indices((steps,) * 3).reshape(3, -1).T[:, ::-1] / (steps - 1)
+    if transfer == _PQ:
+        power = signal ** (1 / 78.84375)
+        ratio = np.maximum(power - 0.8359375, 0) / (18.8515625 - 18.6875 * power)
+        nits = 10_000 * ratio ** (16384 / 2610)
+    else:
+        bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
+        scene = np.where(signal <= 0.5, signal**2 / 3, bright)
+        nits = 1000 * scene * (scene @ [[0.2627], [0.6780], [0.0593]]) ** 0.2
+    matrix = np.array(_TO_SRGB_PRIMARIES.get(primaries, np.eye(3)))
+    light = np.maximum(nits / _WHITE_NITS @ matrix.T, 0)
+    # One factor for the three channels keeps a highlight's hue.
+    peak = np.maximum(light.max(axis=1, keepdims=True), _KNEE)
+    light *= (_KNEE + (1 - _KNEE) * np.tanh((peak - _KNEE) / (1 - _KNEE))) / peak
+    levels = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    return ImageFilter.Color3DLUT(steps, levels.astype(np.float32))
 
 
 @lru_cache(8)
@@ -50,7 +112,9 @@ def _eight_bits(image: Image.Image) -> np.ndarray:
     tags = getattr(image, "tag_v2", {})
     values = np.asarray(image)
     if image.mode.startswith("I;16"):
-        levels = values >> (4 if tags.get(ExifTags.Base.BitsPerSample) == (12,) else 8)
+        levels = (
+            values >> 4 if tags.get(ExifTags.Base.BitsPerSample) == (12,) else from_16_bits(values)
+        )
     else:
         if tags and image.mode == "I":
             unsigned = tags.get(ExifTags.Base.SampleFormat, _UNSIGNED) == _UNSIGNED
@@ -61,7 +125,7 @@ def _eight_bits(image: Image.Image) -> np.ndarray:
 
 
 def _scaled(values: np.ndarray) -> np.ndarray:
-    """32 bits say nothing of the range in use: it is a usual one that fits, or else their own."""
+    """The bits say nothing of the range in use: it is a usual one that fits, or else their own."""
     is_float = values.dtype.kind == "f"
     finite = values[np.isfinite(values)] if is_float else values
     if not finite.size:

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from mscap_tf.errors import InputError
 _log = logging.getLogger(__name__)
 
 PHOTO_SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .png .webp .gif .bmp .tif .tiff .avif .heic .heif .hif".split()
+    ".jpg .jpeg .jpe .jfif .png .apng .webp .gif .bmp .tif .tiff .avif .heic .heif .hif "
+    ".jxl".split()
 )
 CLIP_SUFFIXES = frozenset(
     ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .wmv .3gp .mts .m2ts .flv".split()
@@ -21,8 +23,12 @@ RAW_SUFFIXES = frozenset(
     ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .gpr .iiq .kdc .mef .mos .mrw .nef .nrw .orf "
     ".pef .raf .raw .rw2 .rwl .sr2 .srf .srw .x3f".split()
 )
+UNREAD_SUFFIXES = RAW_SUFFIXES | set(
+    ".ai .dds .emf .eps .exr .hdr .ico .j2k .jp2 .jxr .kra .pbm .pcx .pgm .ppm .psb .psd .qoi "
+    ".svg .svgz .tga .wmf .xcf".split()
+)
+JPEG_XL_STARTS = (b"\xff\x0a", b"\0\0\0\x0cJXL ")
 
-_UNREAD_SUFFIXES = RAW_SUFFIXES | set(".exr .jp2 .jxl .jxr .psb .psd .tga .xcf".split())
 _NAMED_AT_MOST = 10
 # What systems, NAS boxes, cameras and Lightroom keep: deleted files, snapshots and thumbnails.
 _LITTER = re.compile(
@@ -62,18 +68,24 @@ def find_media(folder: Path) -> Iterator[Path | InputError]:
         for path in sorted(set(paths) - set(folders)):
             if _is_media(path):
                 yield path
-            elif path.suffix.lower() in _UNREAD_SUFFIXES:
+            elif path.suffix.lower() in UNREAD_SUFFIXES:
                 unread.append(path)
         pending += reversed(folders)
     if unread:
         named = ", ".join(repr(str(path.relative_to(folder))) for path in unread[:_NAMED_AT_MOST])
         more = f" and {len(unread) - _NAMED_AT_MOST:,} more" if unread[_NAMED_AT_MOST:] else ""
         _log.warning(
-            "%s: passed over %s%s: camera RAW and editors' formats are not read. Export as JPEG.",
+            "%s: passed over %s%s: camera RAW, drawings and rarer formats are not read. "
+            "Export as JPEG or PNG.",
             folder,
             named,
             more,
         )
+
+
+def fold_name(name: str) -> str:
+    """What is left of a file's name when systems and typists have changed its case and accents."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _is_media(path: Path) -> bool:
@@ -83,6 +95,7 @@ def _is_media(path: Path) -> bool:
         if not path.is_file():
             return False
         with path.open("rb") as file:
-            return _SIGNATURES.match(file.read(12)) is not None
+            start = file.read(12)
+        return bool(_SIGNATURES.match(start)) or start.startswith(JPEG_XL_STARTS)
     except OSError:
         return False

@@ -4,18 +4,27 @@ import contextlib
 import io
 import logging
 import os
+import struct
 import warnings
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
+from PIL import (
+    ExifTags,
+    Image,
+    ImageSequence,
+    JpegImagePlugin,
+    PngImagePlugin,
+    UnidentifiedImageError,
+)
 
 from mscap_tf.errors import InputError
-from mscap_tf.media.colours import to_srgb
-from mscap_tf.media.folders import RAW_SUFFIXES
+from mscap_tf.media.colours import from_16_bits, to_srgb
+from mscap_tf.media.folders import JPEG_XL_STARTS, RAW_SUFFIXES, UNREAD_SUFFIXES
 
 Source = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
@@ -38,6 +47,11 @@ _TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")  # A TIFF's or a HEIC's further pictures are not.
+_MAX_FRAMES, _MAX_ANIMATION_PIXELS = 1000, 500_000_000  # What follows these is not looked at.
+# Pillow does not pass on these formats' primaries and transfer curve.
+_CICP_FIELDS = {"AVIF": (b"colrnclx", ">HH"), "PNG": (b"\0\0\0\4cICP", "BB")}
+_PNG_START = b"\x89PNG\r\n\x1a\n"
 _JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # Arbitrary picture data, around each of the restart markers that a decoder may be waiting for.
@@ -63,7 +77,7 @@ def source_name(source: Source) -> str:
 
 
 def read_photo(source: Source) -> np.ndarray:
-    """Returns uint8 [H, W, 3] in sRGB, with anything transparent laid over white."""
+    """Returns uint8 [H, W, 3] in sRGB. Of an animated file, it is the most typical frame."""
     name = source_name(source)
     try:
         if isinstance(source, np.ndarray):
@@ -76,7 +90,7 @@ def read_photo(source: Source) -> np.ndarray:
         if not size:
             raise InputError("is empty")
         with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
-            return _read_file(file, size, Path(name).suffix.lower() in RAW_SUFFIXES)
+            return _read_file(file, size, Path(name).suffix.lower())
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     except UnidentifiedImageError as error:
@@ -93,28 +107,36 @@ def open_photo(path: Path) -> Iterator[Image.Image]:
     """Opens a photo for its metadata. Raises `NotAPhoto`, or what its decoder does."""
     with path.open("rb") as file:
         try:
-            image = _open(file, file.peek(4)[:4])
+            image = _open(file, file.peek(8)[:8])
         except UnidentifiedImageError as error:
             raise NotAPhoto(f"{path}: is not a photo in a known format") from error
         with image:
             yield image
 
 
-def _read_file(file: BinaryIO, size: int, is_raw: bool) -> np.ndarray:
-    start = file.read(4)
+def _read_file(file: BinaryIO, size: int, suffix: str) -> np.ndarray:
+    start = file.read(8)
     file.seek(0)
     try:
         with _open(file, start) as image:
             if size > MAX_PHOTO_BYTES:
                 raise InputError(f"is larger than the limit of {MAX_PHOTO_BYTES:,} bytes")
+            if image.format in _ANIMATED_FORMATS and getattr(image, "is_animated", False):
+                image.seek(_typical_frame(image))
             return _pixels(image)
     except (OSError, SyntaxError, ValueError) as error:
         if start.startswith(_JPEG_START) and size <= MAX_PHOTO_BYTES:
             file.seek(0)
             return _with_end_marker(file.read())
-        if is_raw:
+        if start == _PNG_START and size <= MAX_PHOTO_BYTES:
+            file.seek(0)
+            if (mended := _with_side_checksums(content := file.read())) != content:
+                return _read_file(io.BytesIO(mended), size, suffix)
+        if suffix in RAW_SUFFIXES:
             raise InputError("is a camera RAW file: export it as JPEG") from error
-        if start in _TIFF_STARTS and isinstance(error, UnidentifiedImageError):
+        if suffix in UNREAD_SUFFIXES:
+            raise InputError(f"{suffix} files are not read: export it as JPEG or PNG") from error
+        if start.startswith(_TIFF_STARTS) and isinstance(error, UnidentifiedImageError):
             raise InputError(
                 "is a damaged TIFF, or a kind that is not read: save it with 8 or 16 bits a channel"
             ) from error
@@ -126,8 +148,19 @@ def _read_file(file: BinaryIO, size: int, is_raw: bool) -> np.ndarray:
 
 
 def _open(file: BinaryIO, start: bytes) -> Image.Image:
-    if not start.startswith(_JPEG_START):
-        return Image.open(file, formats=_FORMATS)
+    if start.startswith(_JPEG_START):
+        return _open_jpeg(file)
+    if start.startswith(JPEG_XL_STARTS):
+        return _open_jpeg_xl(file.read(MAX_PHOTO_BYTES))
+    header = file.read(2**16)
+    image = Image.open(file, formats=_FORMATS)
+    mark, layout = _CICP_FIELDS.get(image.format or "", (b"", ""))
+    if mark and mark in header:
+        image.info["cicp"] = struct.unpack_from(layout, header, header.index(mark) + len(mark))
+    return image
+
+
+def _open_jpeg(file: BinaryIO) -> Image.Image:
     image = JpegImagePlugin.JpegImageFile(file)  # `Image.open` refuses a phone's largest.
     if image.width * image.height > MAX_JPEG_PIXELS:
         raise InputError(f"has more than the limit of {MAX_JPEG_PIXELS:,} pixels")
@@ -136,10 +169,51 @@ def _open(file: BinaryIO, start: bytes) -> Image.Image:
     return image
 
 
+def _open_jpeg_xl(content: bytes) -> Image.Image:
+    """The decoder turns it upright, and gives the profile of the pixels that it returns."""
+    import pyjpegxl
+
+    header = pyjpegxl.probe(content)
+    _check_size(header.width, header.height)
+    metadata, pixels = pyjpegxl.decode_to_numpy(content, dtype="uint8")
+    image = _from_array(pixels)
+    image.info["icc_profile"] = metadata.icc
+    return image
+
+
+def _typical_frame(image: Image.Image) -> int:
+    """The frame nearest to what is on show for most of the time, and not a blank one."""
+    _check_size(*image.size)
+    limit = min(_MAX_FRAMES, _MAX_ANIMATION_PIXELS // (image.width * image.height))
+    previews, durations = [], []
+    # An animation that is cut short still has its first frames.
+    with contextlib.suppress(OSError, SyntaxError, ValueError, IndexError, struct.error):
+        for _, frame in zip(range(limit), ImageSequence.Iterator(image), strict=False):
+            preview = frame.convert("RGBA").resize((32, 32), Image.Resampling.BOX)
+            previews.append(np.asarray(preview.convert("RGBa")).reshape(-1, 4))
+            durations.append(frame.info.get("duration") or 100)  # milliseconds, as in browsers
+    image.seek(0)
+    if not (shown := [index for index, each in enumerate(previews) if np.ptp(each, 0).max() > 4]):
+        return int(np.argmax(durations or [0]))
+    frames, weights = np.array(previews, np.float32)[shown], np.array(durations)[shown]
+    median = np.quantile(frames, 0.5, axis=0, weights=weights, method="inverted_cdf")
+    return shown[np.abs(frames - median).mean(axis=(1, 2)).argmin()]
+
+
+def _with_side_checksums(png: bytes) -> bytes:
+    """Mends the checksums of the chunks that a PNG can do without, as viewers forgive those."""
+    mended, start = bytearray(png), len(_PNG_START)
+    while (end := start + 8 + int.from_bytes(png[start : start + 4])) + 4 <= len(png):
+        if png[start + 4 : start + 5].islower():
+            mended[end : end + 4] = zlib.crc32(png[start + 4 : end]).to_bytes(4)
+        start = end + 4
+    return bytes(mended)
+
+
 def _with_end_marker(jpeg: bytes) -> np.ndarray:
     """Given the marker, the decoder makes up what is missing. If nothing is, filler is unread."""
     plain, filled = (
-        _pixels(_open(io.BytesIO(jpeg.rstrip(b"\xff") + filler + _JPEG_END), _JPEG_START))
+        _pixels(_open_jpeg(io.BytesIO(jpeg.rstrip(b"\xff") + filler + _JPEG_END)))
         for filler in (b"", _JPEG_FILLER)
     )
     if not np.array_equal(plain, filled):
@@ -147,9 +221,13 @@ def _with_end_marker(jpeg: bytes) -> np.ndarray:
     return plain
 
 
-def _pixels(image: Image.Image) -> np.ndarray:
-    if image.width * image.height > MAX_PIXELS:
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
         raise InputError(f"has more than the limit of {MAX_PIXELS:,} pixels")
+
+
+def _pixels(image: Image.Image) -> np.ndarray:
+    _check_size(*image.size)
     image.load()  # A TIFF is turned as it loads, and loses its tag.
     turn = _TO_UPRIGHT.get(_orientation(image))
     image = to_srgb(image)
@@ -175,8 +253,8 @@ def _from_array(array: np.ndarray) -> Image.Image:
         raise InputError(
             f"is {array.dtype}{list(array.shape)}, not numbers of shape [height, width, 3]"
         )
-    if array.dtype == np.uint16:
-        array = array >> 8
+    if array.dtype.type is np.uint16:
+        array = from_16_bits(array)
     elif array.dtype.kind in "bf" and array.max() <= 1:
         array = array * 255
     if not 0 <= array.min() <= array.max() <= 255:

@@ -25,7 +25,7 @@ def load(folder: Path, need_photos: bool = True, runtime: str = "") -> Model:
     return model
 
 
-def add_style(folder: Path, name: str, corpus: Path, seed: int) -> AddedStyle:
+def add_style(folder: Path, name: str, corpus: Path, seed: int, encoding: str) -> AddedStyle:
     raise InputError(
         f"{folder}: a word-level model learns its styles in training: train one with --style_text, "
         "or leave out --model_dir to add the style to the default model"

@@ -93,8 +93,8 @@ def load(folder: Path, need_photos: bool = True, runtime: str = "") -> Model:
     return VisionLanguageModel(backbone, adapter, open_runtime(backbone, adapter, runtime))
 
 
-def add_style(folder: Path, name: str, corpus: Path, seed: int) -> AddedStyle:
-    found = dict.fromkeys(read_style_text(corpus, whole_up_to=_MAX_WORDS))
+def add_style(folder: Path, name: str, corpus: Path, seed: int, encoding: str) -> AddedStyle:
+    found = dict.fromkeys(read_style_text(corpus, encoding, whole_up_to=_MAX_WORDS))
     sentences = [each for each in found if len(each.split()) <= _MAX_WORDS and len(each) <= 250]
     if len(sentences) < _MIN_SENTENCES:
         raise InputError(

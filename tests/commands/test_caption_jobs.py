@@ -297,7 +297,7 @@ def test_standard_output_on_a_full_disk(caption, monkeypatch, flag):
     [
         'photo,context\n1.png,"Otto, in Rye"\n2.png,\n',
         "photo,context\nphotos/1.png,Otto, in Rye\n",
-        "Our trip\n\nContext;Style;File name;Caption\nOtto, in Rye;any old;C:\\Trip\\1.PNG;Old\n",
+        "Our trip\n\nContext;Style;File name;Caption\nOtto, in Rye;any old;C:\\Photos\\1.PNG;Old\n",
         "1.png\tOtto, in Rye\n",
         '{"1.png": "Otto, in Rye"}',
         '[{"photo": "1.png", "context": "Otto,\\nin Rye"}]',

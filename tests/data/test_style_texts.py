@@ -41,7 +41,9 @@ def zipped(member, text):
 def word_document():
     heading = '<w:p><w:pPr><w:pStyle w:val="Heading1"/></w:pPr><w:r><w:t>Noir</w:t></w:r></w:p>'
     body = each("<w:p><w:r><w:t>{text}</w:t></w:r><w:del><w:t>x</w:t></w:del></w:p>", html.escape)
-    return zipped("word/document.xml", f'<w:document xmlns:w="w">{heading}{body}</w:document>')
+    names = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+    document = f"<w:document {names}><w:body>{heading}{body}</w:body></w:document>"
+    return zipped("word/document.xml", document)
 
 
 def workbook():
@@ -121,12 +123,3 @@ def test_posts_with_no_stops_stay_apart(read, gap):
         "we close at five.",
     ] * 3
     assert read(gap.join(posts)) == posts
-
-
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
-def test_windows_1252_is_not_taken_for_utf_8_where_it_could_be(read, encoding):
-    lines = [
-        "THE CAF\u00c9\u2019S DOOR IS OPEN.",
-        "The caf\u00e9\u2019s has \u201cgro\u00df\u201d and \u201col\u00e9\u2026\u201d today.",
-    ]
-    assert read("\n".join(lines).encode(encoding)) == lines

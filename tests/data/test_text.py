@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mscap_tf.data.public_sets import read_pickled_names
+from mscap_tf.data.public_sets import read_flickrstyle, read_pickled_names
 from mscap_tf.data.style_text import read_style_text
-from mscap_tf.data.text_files import read_lines
+from mscap_tf.data.text_files import read_text
 from mscap_tf.data.tokenizer import tokenize
 from mscap_tf.errors import InputError
 from mscap_tf.papers.vocabulary import UNKNOWN, Vocabulary, pieces
@@ -49,10 +49,44 @@ def test_a_style_text_with_no_words_is_refused(tmp_path):
         style_text(tmp_path, "\n***\n")
 
 
-def test_stray_bytes_are_reported_and_join_no_words(tmp_path, caplog):
-    (tmp_path / "a.txt").write_bytes(b"caf\xc3\xa9\nlove\xa3\xacand \x93joy\x94")
-    assert tokenize(read_lines(tmp_path / "a.txt")) == [["caf\u00e9"], ["love", ",", "and", "joy"]]
-    assert "a.txt: line 2" in caplog.text
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Ma\u0142gorzata", "cp1250"),
+        ("Ren\u00e9e", "cp1252"),
+        ("Ren\u00e9e", "mac_roman"),
+        ("\u0418\u0432\u0430\u043d", "koi8_r"),
+        ("\u82b1\u5b50", "shift_jis"),
+        ("\u82b1\u5b50", "iso2022_jp"),
+        ("\u5c0f\u660e", "gbk"),
+    ],
+)
+def test_a_code_page_is_never_guessed(tmp_path, name, encoding):
+    (path := tmp_path / "a.txt").write_bytes(f"by\r\n{name}".encode(encoding))
+    with pytest.raises(InputError, match=r"a\.txt: line 2: .*--encoding="):
+        read_text(path, "")
+    assert read_text(path, encoding) == f"by\n{name}"
+
+
+@pytest.mark.parametrize("flag", ["", "cp1252"])
+@pytest.mark.parametrize("form", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_unicode_is_read_whatever_the_other_files_encoding(tmp_path, form, flag):
+    (tmp_path / "a.txt").write_text("Ma\u0142gorzata", form)
+    assert read_text(tmp_path / "a.txt", flag) == "Ma\u0142gorzata"
+
+
+@pytest.mark.parametrize("encoding", ["ansii", "base64", 1252])
+def test_an_unknown_encoding_is_refused(tmp_path, encoding):
+    (tmp_path / "a.txt").write_text("text")
+    with pytest.raises(InputError, match="use one of Python's names"):
+        read_text(tmp_path / "a.txt", encoding)
+
+
+def test_flickrstyles_one_gbk_comma_is_a_comma(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"caf\xc3\xa9 love\xa3\xacand joy\r\n")
+    (tmp_path / "train.p").write_bytes(pickle.dumps(["a.jpg"]))
+    [sentence] = read_flickrstyle(tmp_path / "a.txt", tmp_path / "train.p", "romantic")
+    assert tokenize([sentence.text]) == [["caf\u00e9", "love", ",", "and", "joy"]]
 
 
 @pytest.mark.parametrize(

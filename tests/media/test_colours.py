@@ -1,10 +1,13 @@
 import io
 import struct
 
+import av
 import numpy as np
+import pillow_heif
 import pytest
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, PngImagePlugin
 
+from mscap_tf.media.frames import read_frames
 from mscap_tf.media.photos import read_photo
 
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
@@ -58,3 +61,61 @@ def test_a_float_tiff_may_have_gaps_and_highlights():
     values = (RAMP / 255).astype(np.float32)
     values[0, 0], values[-1, -1] = np.nan, 40
     np.testing.assert_array_equal(read_photo(saved(values, "TIFF"))[..., 0], RAMP)
+
+
+@pytest.mark.parametrize("ink", [(255, 255, 255), (235, 235, 225), (0, 0, 0), (0, 0, 128)])
+@pytest.mark.parametrize(("kind", "mode"), [("PNG", "RGBA"), ("PNG", "LA"), ("GIF", "RGBA")])
+def test_a_logo_of_any_colour_stands_out_from_its_transparency(ink, kind, mode):
+    logo = Image.new("RGBA", (16, 16))
+    logo.paste((*ink, 255), (4, 4, 12, 12))
+    grey = read_photo(saved(np.asarray(logo.convert(mode)), kind)).mean(axis=2)
+    assert abs(grey[8, 8] - grey[0, 0]) > 100
+
+
+@pytest.mark.parametrize("white", [255, 1023, 4095, 65535])
+def test_a_16_bit_array_is_scaled_from_the_range_in_use(white):
+    pixels = (np.dstack([RAMP] * 3) * white / 255).round().astype(np.uint16)
+    np.testing.assert_allclose(read_photo(pixels)[..., 0], RAMP, atol=1)
+
+
+PQ, HLG = 16, 18
+
+
+def hdr_signal(transfer):
+    """`RED` in BT.2020's primaries, from 0 to 1, by the equations of ITU-R BT.2100."""
+    to_2020 = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]
+    nits = 203 * ((RED / 255 + 0.055) / 1.055) ** 2.4 @ np.transpose(to_2020)
+    if transfer == PQ:
+        power = (nits / 10_000) ** (2610 / 16384)
+        return ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
+    scene = nits / 1000 * (nits / 1000 @ [[0.2627], [0.6780], [0.0593]]) ** (-1 / 6)
+    bright = 0.17883277 * np.log(np.maximum(12 * scene, 1) - 0.28466892) + 0.55991073
+    return np.where(scene <= 1 / 12, np.sqrt(3 * scene), bright)
+
+
+def hdr_file(kind, transfer):
+    signal, content = hdr_signal(transfer), io.BytesIO()
+    pixels = (signal * 255).round().astype(np.uint8)
+    if kind == "PNG":
+        chunks = PngImagePlugin.PngInfo()
+        chunks.add(b"cICP", bytes([9, transfer, 0, 1]))
+        return saved(pixels, kind, pnginfo=chunks)
+    if kind == "AVIF":
+        plain = saved(pixels, kind, quality=100)
+        at = plain.index(b"colrnclx") + 8
+        return plain[:at] + struct.pack(">HH", 9, transfer) + plain[at + 4 :]
+    if kind == "HEIF":
+        deep = pillow_heif.from_bytes("RGB;16", (16, 16), (signal * 65535).astype("<u2").tobytes())
+        deep.save(content, quality=100, color_primaries=9, transfer_characteristics=transfer)
+        return content.getvalue()
+    with av.open(content, "w", "matroska") as clip:
+        stream = clip.add_stream("ffv1", 8, width=16, height=16, pix_fmt="bgr0")
+        stream.codec_context.color_primaries, stream.codec_context.color_trc = 9, transfer
+        clip.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)) + stream.encode())
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("transfer", [PQ, HLG])
+@pytest.mark.parametrize("kind", ["HEIF", "AVIF", "PNG", "clip"])
+def test_hdr_keeps_its_colours(kind, transfer):
+    np.testing.assert_allclose(next(read_frames(hdr_file(kind, transfer))), RED, atol=10)

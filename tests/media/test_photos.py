@@ -1,6 +1,7 @@
 import io
 
 import numpy as np
+import pyjpegxl
 import pytest
 from PIL import ExifTags, Image, PngImagePlugin
 
@@ -164,3 +165,49 @@ def test_a_png_may_have_megabytes_of_metadata():
     np.testing.assert_array_equal(
         photos.read_photo(saved(UPRIGHT, "PNG", pnginfo=history)), UPRIGHT
     )
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP", "AVIF"])
+@pytest.mark.parametrize("durations", [[60, 60, 60, 3000], [5000, 60, 60, 500]])
+def test_an_animation_gives_what_it_mostly_shows_and_not_a_blank(kind, durations):
+    first, *rest = ((UPRIGHT * share).astype(np.uint8) for share in (0, 0.3, 0.6, 1))
+    more = list(map(Image.fromarray, rest))
+    content = saved(first, kind, save_all=True, append_images=more, duration=durations)
+    assert np.abs(photos.read_photo(content) - UPRIGHT.astype(int)).mean() < 5
+
+
+def test_only_a_side_chunk_of_a_png_may_have_a_wrong_checksum():
+    def spoiled(chunk):
+        png = bytearray(saved(UPRIGHT, "PNG", icc_profile=b"any", dpi=(72, 72)))
+        start = png.index(chunk)
+        png[start + 4 + int.from_bytes(png[start - 4 : start])] ^= 0xFF
+        return bytes(png)
+
+    for chunk in (b"iCCP", b"pHYs"):
+        np.testing.assert_array_equal(photos.read_photo(spoiled(chunk)), UPRIGHT)
+    with pytest.raises(InputError):
+        photos.read_photo(spoiled(b"IHDR"))
+
+
+@pytest.mark.parametrize("name", ["a.jxl", "no extension"])
+def test_jpeg_xl_is_found_and_read(tmp_path, name):
+    content = pyjpegxl.encode_from_numpy(UPRIGHT, lossless=True)
+    (tmp_path / name).write_bytes(content)
+    [path] = find_media(tmp_path)
+    np.testing.assert_array_equal(photos.read_photo(path), UPRIGHT)
+    with pytest.raises(InputError, match="cut short"):
+        photos.read_photo(content[:-20])
+
+
+def test_a_jpeg_that_was_packed_as_jpeg_xl_is_turned_upright():
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    assert_twins(pyjpegxl.jpeg_to_jxl(saved(STORED[6](UPRIGHT), "JPEG", exif=exif.tobytes())))
+
+
+def test_a_drawing_is_named_in_a_folder_and_refused_alone(tmp_path, caplog):
+    (tmp_path / "logo.svg").write_text("<svg/>")
+    assert list(find_media(tmp_path)) == []
+    assert "passed over 'logo.svg'" in caplog.text
+    with pytest.raises(InputError, match=r"logo\.svg: \.svg files are not read"):
+        photos.read_photo(tmp_path / "logo.svg")
