@@ -307,7 +307,7 @@ def _table(
             for style in sorted({row.style for row in styled})
         ),
     ]
-    headings = [system, *questions, "echo", "captions", "agree on post"]
+    headings = [system, *questions, "captions", "agree on post", "echo"]
     yield _markdown_row(headings)
     yield _markdown_row(["---"] * len(headings))
     for label, rows in groups:
@@ -326,7 +326,7 @@ def _table(
             for one, other in itertools.combinations(raters, 2)
         ]
         echo = _percent(_echoes(rows))
-        yield _markdown_row([label, *shares, echo, str(len(rows)), _percent(agreements)])
+        yield _markdown_row([label, *shares, str(len(rows)), _percent(agreements), echo])
 
 
 def _percent(verdicts: Sequence[bool]) -> str:

@@ -68,16 +68,16 @@ def test_answers_come_back_to_their_systems_and_post_needs_all_but_specific(key,
     blind_ratings.main(["table", "--key=key.jsonl", "--rater=a=a.txt", "--rater=b=b1.txt,b2.txt"])
     alpha, omega = map(str.splitlines, capsys.readouterr().out.split("\n\n"))
     assert alpha[0] == (
-        "| alpha | true | sensible | voice | specific | post | echo | captions | agree on post |"
+        "| alpha | true | sensible | voice | specific | post | captions | agree on post | echo |"
     )
     assert alpha[3] == (
-        "| the other styles together | 100.0 | 100.0 | 100.0 | 50.0 | 75.0 | 0.0 | 6 | 50.0 |"
+        "| the other styles together | 100.0 | 100.0 | 100.0 | 50.0 | 75.0 | 6 | 50.0 | 0.0 |"
     )
     assert omega[2:] == [
-        "| factual | 100.0 | 100.0 | 100.0 | 100.0 | 100.0 | - | 3 | 100.0 |",
-        "| the other styles together | 50.0 | 100.0 | 100.0 | 100.0 | 25.0 | 0.0 | 6 | 50.0 |",
-        "| funny | 50.0 | 100.0 | 100.0 | 100.0 | 50.0 | 0.0 | 3 | 0.0 |",
-        "| sad | 50.0 | 100.0 | 100.0 | 100.0 | 0.0 | 0.0 | 3 | 100.0 |",
+        "| factual | 100.0 | 100.0 | 100.0 | 100.0 | 100.0 | 3 | 100.0 | - |",
+        "| the other styles together | 50.0 | 100.0 | 100.0 | 100.0 | 25.0 | 6 | 50.0 | 0.0 |",
+        "| funny | 50.0 | 100.0 | 100.0 | 100.0 | 50.0 | 3 | 0.0 | 0.0 |",
+        "| sad | 50.0 | 100.0 | 100.0 | 100.0 | 0.0 | 3 | 100.0 | 0.0 |",
     ]
 
 
@@ -98,7 +98,7 @@ def test_an_empty_caption_is_not_shown_and_fails_every_question(capsys):
     Path("a.txt").write_text("1 yyyyy\n2 yyyyy")
     Path("b.txt").write_text("1 yyyyy\n2 yyyyn")
     blind_ratings.main(["table", "--key=key.jsonl", "--rater=a=a.txt", "--rater=b=b.txt"])
-    assert "| sad | 66.7 | 66.7 | 66.7 | 66.7 | 50.0 | 50.0 | 3 | 50.0 |" in capsys.readouterr().out
+    assert "| sad | 66.7 | 66.7 | 66.7 | 66.7 | 50.0 | 3 | 50.0 | 50.0 |" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -130,8 +130,8 @@ def test_a_key_from_before_specific_was_asked_takes_four_answers(capsys):
     Path("a.txt").write_text("1 yyyn")
     blind_ratings.main(["table", "--key=key.jsonl", "--rater=a=a.txt"])
     headings, _, factual = capsys.readouterr().out.splitlines()
-    assert headings == "| old | true | sensible | voice | post | echo | captions | agree on post |"
-    assert factual == "| factual | 100.0 | 100.0 | 100.0 | 0.0 | - | 1 | - |"
+    assert headings == "| old | true | sensible | voice | post | captions | agree on post | echo |"
+    assert factual == "| factual | 100.0 | 100.0 | 100.0 | 0.0 | 1 | - | - |"
 
 
 @pytest.mark.parametrize(
