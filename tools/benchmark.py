@@ -15,7 +15,7 @@ from typing import Any
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.errors import InputError
-from mscap_tf.evaluation.tables import Table
+from mscap_tf.evaluation.report import Table
 from mscap_tf.support.backend import load_tensorflow
 from speed import latency, smolvlm
 

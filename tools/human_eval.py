@@ -16,7 +16,6 @@ from mscap_tf.cli.flags import CommandLine
 from mscap_tf.data.records import Sentence
 from mscap_tf.errors import InputError
 from mscap_tf.evaluation import ratings
-from mscap_tf.evaluation.study_photos import find_photos, read_system
 from mscap_tf.support.checks import check_range
 
 
@@ -54,8 +53,8 @@ def main(arguments: Sequence[str]) -> int:
     if not (options.images and options.system):
         raise InputError("give --images=DIR and --system=NAME=FILE, or else files of answers")
     files = _caption_files(options.system)
-    photos = find_photos(Path(options.images).expanduser())
-    systems = {name: read_system(file, photos) for name, file in files.items()}
+    photos = ratings.find_photos(Path(options.images).expanduser())
+    systems = {name: ratings.read_system(file, photos) for name, file in files.items()}
     if options.style:
         systems = _in_styles(systems, options.style)
     size = ratings.write_study(folder, systems, photos, options.count, options.seed)

@@ -18,7 +18,7 @@ from tensorboard.backend.event_processing.event_file_loader import EventFileLoad
 
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.evaluation.tables import Table
+from mscap_tf.evaluation.report import Table
 from mscap_tf.support.backend import load_tensorflow
 
 _PHOTOS, _CAPTIONS_PER_PHOTO, _WORDS, _BATCH_SIZE = 6000, 5, 4000, 80

@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mscap_tf.cli.pages import render
 from mscap_tf.data.records import FACTUAL
 from mscap_tf.errors import InputError
 from mscap_tf.media.frames import encode_media, thumbnail_address
@@ -24,6 +23,7 @@ from mscap_tf.model import (
     Model,
     check_controls,
 )
+from mscap_tf.support.pages import render
 
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # It is read as Gradio is imported.
 import gradio as gr

@@ -82,8 +82,8 @@ def _csv(results: Results) -> Iterator[str]:
 
 
 def _gallery(results: Results, names: Mapping[str, str], pictures: bool = True) -> Iterator[str]:
-    from mscap_tf.cli.pages import render  # No other format needs Jinja or FFmpeg.
     from mscap_tf.media.frames import thumbnail_address
+    from mscap_tf.support.pages import render  # No other format needs Jinja or FFmpeg.
 
     photos = (
         {

@@ -1,1 +1,1 @@
-"""Captions to scores: overlap metrics, perplexity, style judges and reports."""
+"""Captions to scores. `photo_set.py` and `split.py` are the two jobs of `mscap evaluate`."""

@@ -11,8 +11,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
 from mscap_tf.data.records import FACTUAL, Corpus, Sentence
-from mscap_tf.evaluation.alignment import captions_by_style, held_out_split, references_by_photo
-from mscap_tf.evaluation.cider import cider
+from mscap_tf.evaluation.captions import captions_by_style, held_out_split, references_by_photo
+from mscap_tf.evaluation.overlap import cider
 from mscap_tf.evaluation.repetition import Repetition
 from mscap_tf.evaluation.words import (
     TrainingText,

@@ -10,7 +10,7 @@ from mscap_tf.data.politeness import is_polite
 from mscap_tf.data.records import FACTUAL, Corpus, Sentence
 from mscap_tf.data.tokenizer import tokenize
 from mscap_tf.errors import InputError
-from mscap_tf.evaluation.tables import Table
+from mscap_tf.evaluation.report import Table
 from mscap_tf.papers.batches import NO_PHOTO, Examples
 from mscap_tf.papers.config import TrainConfig
 from mscap_tf.papers.feature_files import FeatureTable

@@ -1,1 +1,1 @@
-"""SigLIP, which encodes photos for word-level models and scores any model's captions."""
+"""SigLIP, which embeds photos and texts in one space."""

@@ -8,9 +8,14 @@ from hypothesis import strategies as st
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 from scipy import stats
 
-from mscap_tf.evaluation import bootstrap
-from mscap_tf.evaluation.cider import cider
-from mscap_tf.evaluation.java_tools import Meteor, ptb_tokenize
+from mscap_tf.evaluation.overlap import (
+    Meteor,
+    cider,
+    derangement,
+    interval,
+    ptb_tokenize,
+    resampled_means,
+)
 from mscap_tf.evaluation.repetition import Repetition, stutters
 from mscap_tf.evaluation.trigram import END, START, TrigramModel
 
@@ -97,9 +102,7 @@ def test_the_bootstrap_interval_is_near_students_and_a_derangement_moves_everyth
     generator = random.Random(0)
     values = [generator.gauss(5, 2) for _ in range(400)]
     expected = stats.ttest_1samp(values, 0).confidence_interval()
-    assert bootstrap.interval(bootstrap.resampled_means(values)) == pytest.approx(
-        expected, abs=0.01
-    )
-    pairs = bootstrap.derangement("abcdef")
+    assert interval(resampled_means(values)) == pytest.approx(expected, abs=0.01)
+    pairs = derangement("abcdef")
     assert sorted(pairs.values()) == list("abcdef")
     assert all(first != second for first, second in pairs.items())

@@ -6,10 +6,9 @@ from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
 from mscap_tf.data.records import Sentence
 from mscap_tf.errors import InputError
-from mscap_tf.evaluation.caption_files import read_captions
-from mscap_tf.evaluation.comparison import compare_style_accuracy
-from mscap_tf.evaluation.scoring import score_captions
-from mscap_tf.evaluation.tables import format_table
+from mscap_tf.evaluation.captions import FileSource
+from mscap_tf.evaluation.report import format_table
+from mscap_tf.evaluation.scoring import compare_style_accuracy, score_captions
 from mscap_tf.evaluation.validation import ValidationScorer, selection_score
 
 
@@ -101,7 +100,7 @@ def test_captions_that_do_not_fit_are_refused(corpus, change, message):
 def test_another_tools_file_may_name_photos_by_number_stem_or_path(tmp_path):
     path = tmp_path / "results.json"
     path.write_text('[{"image_id": 42, "caption": "x"}, {"image_id": "val/b", "caption": "y"}]')
-    captions = read_captions(path, ["000000000042.jpg", "b.jpg"], "positive")
+    captions = FileSource(path, "positive").captions(["000000000042.jpg", "b.jpg"])
     assert captions == [
         Sentence("x", "positive", "000000000042.jpg"),
         Sentence("y", "positive", "b.jpg"),

@@ -10,12 +10,10 @@ import keras_hub
 import numpy as np
 import pytest
 import sentencepiece
-from PIL import Image
 from safetensors.numpy import load_file, save_file
 from sklearn.metrics.pairwise import cosine_similarity
 
 from mscap_tf import InputError
-from mscap_tf.evaluation.embeddings import Embedder
 from mscap_tf.media.frames import encode_media
 from mscap_tf.papers.config import PRETRAINED
 from mscap_tf.papers.encoders import REVISIONS, load_encoder
@@ -96,30 +94,13 @@ def test_the_text_tower_equals_keras_hubs_on_plain_padded_text(checkpoint):
     np.testing.assert_allclose(found, oracle({"token_ids": np.array(ids)}), atol=1e-4)
 
 
-def test_evaluation_embeds_as_the_encoder_does(checkpoint, tmp_path):
-    folder, photo = checkpoint[0], str(tmp_path / "a.png")
-    Image.fromarray(np.random.default_rng(2).integers(0, 255, (12, 12, 3), np.uint8)).save(photo)
-    embedder = Embedder(folder, [photo], [])
-    [expected] = encode_media(load_encoder(folder), [photo])
-    np.testing.assert_allclose(embedder.photos([photo])[photo], expected, atol=1e-4)
-    texts = list(embedder.texts(TEXTS * 2).values())
-    np.testing.assert_allclose(texts, TextTower(Path(folder))(TEXTS), atol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("tensor", "use"),
-    [
-        ("vision_model.head.probe", load_encoder),
-        ("text_model.head.bias", lambda folder: Embedder(folder, [], []).texts(TEXTS)),
-    ],
-)
-def test_a_checkpoint_that_lacks_a_tensor_is_named(checkpoint, tmp_path, tensor, use):
+def test_a_checkpoint_that_lacks_a_tensor_is_named(checkpoint, tmp_path):
     folder = shutil.copytree(checkpoint[0], tmp_path / "damaged")
     tensors = load_file(folder / "model.safetensors")
-    del tensors[tensor]
+    del tensors["vision_model.head.probe"]
     save_file(tensors, folder / "model.safetensors")
     with pytest.raises(InputError, match="damaged: is damaged"):
-        use(str(folder))
+        load_encoder(str(folder))
 
 
 def test_the_real_encoder_gives_pytorchs_features(real_data):

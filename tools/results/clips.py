@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from mscap_tf.data.records import Sentence
-from mscap_tf.evaluation.caption_files import write_captions
+from mscap_tf.evaluation.captions import write_captions
 from mscap_tf.support.files import write_text
 from results.experiments import CLIPS
 

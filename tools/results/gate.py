@@ -14,7 +14,7 @@ from mscap_tf.data.config import DataConfig
 from mscap_tf.data.corpus import load_corpus
 from mscap_tf.data.records import FACTUAL, Corpus, Sentence
 from mscap_tf.data.tokenizer import tokenize
-from mscap_tf.evaluation.alignment import references_by_photo
+from mscap_tf.evaluation.captions import references_by_photo
 from mscap_tf.evaluation.chair import named_objects
 from mscap_tf.model import Caption
 from mscap_tf.papers.constraints import FUNCTION_WORDS

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mscap_tf.evaluation.tables import format_cell
+from mscap_tf.evaluation.report import format_cell
 
 Texts = Mapping[tuple[str, str], str]
 """Captions by photo and style."""

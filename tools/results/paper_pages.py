@@ -7,7 +7,7 @@ from typing import Any
 
 from mscap_tf.data.politeness import is_polite
 from mscap_tf.data.tokenizer import tokenize
-from mscap_tf.evaluation.tables import format_cell, metric_tables
+from mscap_tf.evaluation.report import format_cell, metric_tables
 from results.experiments import (
     CLIPS,
     EXPERIMENTS,

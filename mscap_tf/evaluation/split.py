@@ -1,59 +1,80 @@
-"""A user's references, for every photo of a results file or of a folder."""
+"""`evaluate` on a held-out split: content, style and fluency, against human captions."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from mscap_tf.data.caption_files import read_entries
 from mscap_tf.data.config import DataConfig
+from mscap_tf.data.corpus import load_corpus
 from mscap_tf.data.records import FACTUAL, Corpus, Entry, Sentence, Split
 from mscap_tf.data.style_text import read_style_text
-from mscap_tf.data.text_files import parse_json, read_text
 from mscap_tf.errors import InputError
-from mscap_tf.evaluation.photo_names import match_photos
+from mscap_tf.evaluation.captions import (
+    FileSource,
+    ModelSource,
+    held_out_split,
+    match_photos,
+    write_captions,
+)
+from mscap_tf.evaluation.report import format_table, write_metrics, write_report
 from mscap_tf.media.folders import find_media
+from mscap_tf.support.backend import load_tensorflow
 
 WHOLE_FILE = "all"
-"""The split of every photo that a results file names."""
+"""The split of every photo that a file of captions names."""
 
 
-def reference_ids(file: str, encoding: str = "") -> dict[str, str]:
-    """Returns file names by the ids that a file in COCO's or Karpathy's layout gives them."""
-    path = Path(file).expanduser()
-    if path.suffix.lower() != ".json":
-        return {}
-    ids = {}
-    for _, document in parse_json(read_text(path, encoding), path):
-        images = document.get("images") if isinstance(document, dict) else None
-        for image in images if isinstance(images, list) else ():
-            match image:
-                case (
-                    {"id": number, "file_name": str(name)}
-                    | {"cocoid": number, "filename": str(name)}
-                    | {"imgid": number, "filename": str(name)}
-                ):
-                    ids[str(number)] = name.replace("\\", "/")
-    return ids
+def evaluate_split(
+    source: ModelSource | FileSource,
+    data: DataConfig,
+    name: str,
+    baseline: FileSource | None,
+    quick: bool,
+    output: Path | None,
+) -> bool:
+    """Prints the tables, and returns whether every photo could be read.
+
+    Args:
+        source: Gives the captions.
+        data: Gives the references, and the text that the judges learn from.
+        name: The split.
+        baseline: Captions to compare style accuracy with.
+        quick: Leaves out METEOR, the report, and the rows for human and plain captions.
+        output: The folder for `captions.jsonl`, `metrics.json` and `report.html`, if wanted.
+    """
+    if isinstance(source, ModelSource):
+        corpus, captions = load_corpus(data, need_photos=not source.features), []
+    elif data.captions and name == WHOLE_FILE:
+        corpus, captions = _results_corpus(source.rows(), source.path, data)
+    else:
+        corpus = load_corpus(data, need_photos=False)
+        captions = source.captions(held_out_split(corpus, name).photos)
+    split = held_out_split(corpus, name)
+    rival = baseline.captions(split.photos) if baseline else []
+    load_tensorflow()  # The tokenizer and one judge need it.
+    from mscap_tf.evaluation.scoring import compare_style_accuracy, score_captions
+
+    if isinstance(source, ModelSource):
+        styles = [style for style in source.controls.style if style in corpus.styles]
+        captions = source.captions(split.photos, styles)
+    try:
+        metrics = score_captions(captions, corpus, name, quick)
+    except InputError as error:
+        raise InputError(f"{source.name}: {error}") from error
+    if rival:
+        metrics["comparison"] = compare_style_accuracy(captions, rival, corpus)
+    if output:
+        write_captions(output / "captions.jsonl", captions)
+        write_metrics(output, metrics)
+        if not quick:
+            write_report(output / "report.html", metrics, captions, split)
+    print(format_table(metrics))
+    captioned = {caption.photo_id for caption in captions}
+    return isinstance(source, FileSource) or captioned >= split.photos.keys()
 
 
-def factual_references(
-    path: Path, photos: Collection[str], encoding: str = ""
-) -> dict[str, list[str]]:
-    """Returns the factual captions of those of `photos` that have any."""
-    entries = [
-        entry for entry in read_entries(path, encoding) if entry.style == FACTUAL and entry.text
-    ]
-    matched = match_photos((entry.photo for entry in entries), photos)
-    if not matched:
-        raise InputError(f"{path}: has no factual caption of any of these photos")
-    references = defaultdict(list)
-    for entry in entries:
-        if entry.photo in matched:
-            references[matched[entry.photo]].append(entry.text)
-    return dict(references)
-
-
-def results_corpus(
+def _results_corpus(
     results: Sequence[Entry], results_path: Path, data: DataConfig
 ) -> tuple[Corpus, list[Sentence]]:
     """Holds out the photos of `results`, and returns those rows under the references' names.

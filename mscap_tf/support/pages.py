@@ -9,7 +9,7 @@ import jinja2
 
 @functools.cache
 def _environment() -> jinja2.Environment:
-    loader = jinja2.PackageLoader("mscap_tf.cli")
+    loader = jinja2.PackageLoader("mscap_tf.support")
     return jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )

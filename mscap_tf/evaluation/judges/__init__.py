@@ -1,1 +1,0 @@
-"""The two style classifiers that give the cls2 and cls5 columns."""
