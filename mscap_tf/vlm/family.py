@@ -1,7 +1,7 @@
 """SmolVLM with an adapter, as a `Family`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mscap_tf.data.style_text import read_style_text
@@ -75,9 +75,9 @@ class AdapterConfig:
 
 @dataclass(frozen=True)
 class TrainConfig:
-    sources: SourcesConfig
-    adapter: AdapterConfig
-    run: RunConfig
+    sources: SourcesConfig = field(default_factory=SourcesConfig)
+    adapter: AdapterConfig = field(default_factory=AdapterConfig)
+    run: RunConfig = field(default_factory=RunConfig)
 
 
 _PACKAGE = Path(__file__).parents[1]
