@@ -44,11 +44,11 @@ def set_threads(count: int | None) -> None:
     _threads = count
 
 
-def thread_count() -> int:
+def thread_count(most: int = _MOST_USEFUL_THREADS) -> int:
     """joblib counts only the cores that affinity and a container's quota allow."""
     import joblib
 
-    return _threads or min(joblib.cpu_count(), _MOST_USEFUL_THREADS)
+    return _threads or min(joblib.cpu_count(), most)
 
 
 def choose_runtime(name: str) -> str:
@@ -65,6 +65,9 @@ def load_tensorflow() -> None:
     if "tensorflow" in sys.modules:
         return
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    threads = str(thread_count(most=sys.maxsize))  # Training's large batches can use every core.
+    for name in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
+        os.environ[name] = threads if _threads else os.environ.get(name, threads)
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
         return  # The user asked to see them.
