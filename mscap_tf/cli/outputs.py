@@ -229,7 +229,7 @@ class Journal:
 
     def _read(self) -> Results:
         """Returns what the last try wrote to the output."""
-        first, *lines = self._path.read_text("ascii", "replace").split("\n")
+        first, *lines = self._path.read_text("utf-8-sig", "replace").split("\n")
         try:
             header = json.loads(first)
             self._settings = _version_1(header) if isinstance(header, str) else dict(header)

@@ -241,6 +241,15 @@ def test_a_job_that_a_release_stopped_keeps_its_captions_whatever_its_model(
     assert captions == ["Old.", "Level 2.", "Level 3."]
 
 
+def test_a_journal_saved_again_by_an_editor_keeps_its_letters(caption, stop, toy):
+    flags = ("photos", "--output=out.jsonl", "--context=Zoë", *PLAIN)
+    stop(*flags)
+    journal = Path(".out.jsonl.progress")
+    journal.write_text(journal.read_text().replace("\\u00eb", "ë"), "utf-8-sig", newline="\r\n")
+    assert caption(*flags).status == 0 and toy.calls == [[3]]
+    assert texts(Path("out.jsonl").read_text("utf-8"))["photos/1.png"] == "Level 1. Zoë"
+
+
 def test_a_job_does_not_go_on_with_another_model_while_its_own_is_there(caption, stop):
     stop("photos", "--output=out.txt")
     assert "model_dir was" in caption("photos", "--output=out.txt", "--model_dir=words").err
