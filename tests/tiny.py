@@ -1,17 +1,15 @@
 """Tiny models and data, with weights random enough to show any slip."""
 
 import tempfile
+from dataclasses import replace
 
 import numpy as np
 import tensorflow as tf
 
+from mscap_tf.cli.flags import CommandLine
 from mscap_tf.papers.batches import NO_PHOTO, Examples
 from mscap_tf.papers.config import (
     METHODS,
-    DecodingConfig,
-    JointConfig,
-    MethodConfig,
-    ModelConfig,
     TrainConfig,
 )
 from mscap_tf.papers.feature_files import FeatureTable
@@ -20,15 +18,16 @@ from mscap_tf.papers.model import build_network
 from mscap_tf.papers.train import build_phases
 from mscap_tf.papers.vocabulary import PAD, Vocabulary
 
+PAPER = CommandLine("", TrainConfig).parse_flags(["--flagfile=paper"])
 VOCABULARY = Vocabulary("dog cat runs sits red blue a with love ugly".split())
 STYLE_NAMES = ("factual", "happy", "sad")
 STYLES, FEATURES = 3, 5
 
 
 def manifest(architecture, **changes):
-    config = ModelConfig(word_size=6, style_size=3, units=7, factors=4, **changes)
+    config = replace(PAPER.model, word_size=6, style_size=3, units=7, factors=4, **changes)
     return Manifest(
-        architecture, config, DecodingConfig(), "", FEATURES, STYLE_NAMES, VOCABULARY.words
+        architecture, config, PAPER.decoding, "", FEATURES, STYLE_NAMES, VOCABULARY.words
     )
 
 
@@ -82,8 +81,8 @@ def training(method="mscap", joint=None, sentences=None, **changes):
     """Returns a network, and the phases that train it."""
     settings = {"batch_size": 6, "text_batch_size": 6, "epochs": 1} | changes
     config = TrainConfig(
-        method=MethodConfig(method=method, **settings),
-        joint=JointConfig(translator_units=5, rollout_length=6, **joint or {}),
+        method=replace(PAPER.method, method=method, **settings),
+        joint=replace(PAPER.joint, translator_units=5, rollout_length=6, **joint or {}),
     )
     network, sizes = model(METHODS[method]), manifest(METHODS[method])
     return network, build_phases(network, sizes, sentences or examples(), config)

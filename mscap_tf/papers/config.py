@@ -1,4 +1,8 @@
-"""The settings of the word-level models, which are also the flags of `train`."""
+"""The settings of the word-level models, which are also the flags of `train`.
+
+The defaults are the values that work. `experiments/paper.flags` has the papers' own, and the
+comments in `mscap.flags` and `stylenet.flags` give the reason for each difference.
+"""
 
 import math
 import re
@@ -24,6 +28,20 @@ METHODS = {
 
 ARCHITECTURES = (*dict.fromkeys(METHODS.values()), "grounded")
 MAX_CAPTION_LENGTH = 200
+
+UNRECORDED = {
+    "polite": False,
+    "avoid_repeats": False,
+    "styled_start": True,
+    "learn_factual_s": True,
+    "table_gradient": True,
+    "feedback_clip": 0.0,
+    "photo_scale": 1.0,
+    "photo_rate_share": 1.0,
+    "factor_rate_share": 1.0,
+    "gate_rate_share": 1.0,
+}
+"""What a stored model or run was made with if it is older than the flag, and so lacks it."""
 
 HUB_PREFIX = "hf://"
 CONFIG_FILE = "config.json"
@@ -82,20 +100,20 @@ class MethodConfig:
     keep_styled_words: bool = False
     epochs: float = 10
     batch_size: int = 80
-    learning_rate: float = 5e-4
-    final_rate_share: float = 1.0
-    dropout: float = 0.5
+    learning_rate: float = 1.5e-3
+    final_rate_share: float = 0.05
+    dropout: float = 0.4
     clip_norm: float = 5.0
-    paired_share: float = 0.5
+    paired_share: float = 0.6
     photo_dropout: float = 0.1
     text_epochs: float = 5
     text_batch_size: int = 96
-    text_learning_rate: float = 5e-4
-    learn_style_words: bool = False
-    learn_factual_s: bool = True
-    photo_rate_share: float = 1.0
-    factor_rate_share: float = 1.0
-    gate_rate_share: float = 1.0
+    text_learning_rate: float = 2e-3
+    learn_style_words: bool = True
+    learn_factual_s: bool = False
+    photo_rate_share: float = 0.1
+    factor_rate_share: float = 0.2
+    gate_rate_share: float = 0.03
 
     def __post_init__(self) -> None:
         check_choice(self, "method", METHODS)
@@ -113,7 +131,7 @@ class MethodConfig:
 
 @dataclass(frozen=True)
 class JointConfig:
-    """MSCap's joint phase. The defaults are the paper's, where it gives one.
+    """MSCap's joint phase.
 
     Attributes:
         warm_up_steps: Steps that train the critic, classifier and translator alone.
@@ -145,27 +163,27 @@ class JointConfig:
         rollout_length: The most tokens in a soft caption.
     """
 
-    warm_up_steps: int = 0
-    joint_steps: int = 1000
-    joint_learning_rate: float = 5e-5
-    critic_learning_rate: float = 5e-5
-    translator_learning_rate: float = 5e-4
-    adversarial_weight: float = 0.2
-    classification_weight: float = 1.0
-    translation_weight: float = 5.0
-    likelihood_weight: float = 0.0
-    content_weight: float = 0.0
+    warm_up_steps: int = 300
+    joint_steps: int = 200
+    joint_learning_rate: float = 3e-4
+    critic_learning_rate: float = 5e-4
+    translator_learning_rate: float = 2e-3
+    adversarial_weight: float = 2.0
+    classification_weight: float = 5.0
+    translation_weight: float = 25.0
+    likelihood_weight: float = 3.0
+    content_weight: float = 0.75
     content_scale: tuple[str, ...] = ()
-    temperature: float = 0.1
+    temperature: float = 0.6
     final_temperature: float = 0.0
     gumbel_scale: float = 0.0
     feedback_gradient: bool = True
-    feedback_clip: float = 0.0
-    table_gradient: bool = True
+    feedback_clip: float = 0.3
+    table_gradient: bool = False
     critic_updates: int = 5
     critic_constraint: str = "penalty"
-    classifier_learns_generated: bool = True
-    translator_units: int = 512
+    classifier_learns_generated: bool = False
+    translator_units: int = 256
     rollout_length: int = 20
 
     def __post_init__(self) -> None:
@@ -204,8 +222,8 @@ class ModelConfig:
     units: int = 512
     factors: int = 512
     output_tanh: bool = True
-    styled_start: bool = True
-    photo_scale: float = 1.0
+    styled_start: bool = False
+    photo_scale: float = 0.25
 
     def __post_init__(self) -> None:
         check_range(self, 1, 4096, "word_size", "style_size", "units", "factors")
@@ -226,11 +244,11 @@ class DecodingConfig:
         factual_share: How far the factual style has a say in a styled caption, from 0 to 1.
     """
 
-    beam_size: int = 3
-    length_penalty: float = 0.7
+    beam_size: int = 2
+    length_penalty: float = 0.8
     max_length: int = 30
-    polite: bool = False
-    avoid_repeats: bool = False
+    polite: bool = True
+    avoid_repeats: bool = True
     factual_share: float = 0.0
 
     def __post_init__(self) -> None:
@@ -302,6 +320,7 @@ class TrainConfig:
     decoding: DecodingConfig = field(default_factory=DecodingConfig)
     selection: SelectionConfig = field(default_factory=SelectionConfig)
 
+    UNRECORDED = UNRECORDED
     MAIN_FLAGS = frozenset(
         "model_dir dry_run dataset data_dir captions images style_text styles encoder features "
         "units method epochs batch_size learning_rate joint_steps init_from".split()

@@ -30,9 +30,6 @@ REVISIONS = {
     siglip.REPOSITORY: siglip.REVISION,
 }
 
-PREPROCESSING_VERSION = 1
-"""Raise this with any change to decoding, resizing, scaling or pooling: it retires old caches."""
-
 
 class Encoder:
     """Turns square pictures into one feature vector each. Safe to share between threads.
@@ -104,8 +101,8 @@ def _resnet(folder: Path) -> Encoder:
 
 
 def encoder_fingerprint(name: str) -> str:
-    """Returns a digest that changes with the weights or the preprocessing."""
-    digest = hashlib.sha256(f"preprocessing {PREPROCESSING_VERSION}".encode())
+    """Returns a digest that changes with the weights."""
+    digest = hashlib.sha256(b"preprocessing 1")  # Stopped runs hold digests that began with this.
     if folder := locate(name):
         for file_name in CHECKPOINT_FILES:
             with (folder / file_name).open("rb") as file:

@@ -1,10 +1,9 @@
 """The features of photos: from features files, or else encoded once and cached."""
 
-import contextlib
 import hashlib
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,12 @@ from mscap_tf.support.progress import progress_bar
 
 _log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+CACHE_VERSION = 2
+"""Raise this with any change to the files, or to how photos are decoded, resized, scaled or pooled.
+
+It retires the older caches, and a stopped run encodes its photos again and resumes. Version 1 may
+hold photos that were read without their colour profiles.
+"""
 _HEADER_BYTES = 8
 _KEY_BYTES = 32
 
@@ -126,15 +130,9 @@ def cached_features(
     encoder_name: str, photos: Mapping[str, Path]
 ) -> tuple[FeatureTable, list[InputError]]:
     """Returns the features of photos or clips by id, and an error for each that is left out."""
-    with _store(encoder_fingerprint(encoder_name)) as store:
-        return _fill(store, encoder_name, photos)
-
-
-@contextlib.contextmanager
-def _store(name: str) -> Iterator[FeatureStore]:
-    folder = cache_dir() / "features" / f"v{FORMAT_VERSION}" / name
+    folder = cache_dir() / "features" / f"v{CACHE_VERSION}" / encoder_fingerprint(encoder_name)
     try:
-        yield FeatureStore(folder)
+        return _fill(FeatureStore(folder), encoder_name, photos)
     except OSError as error:
         raise InputError(
             f"{folder}: cannot be written: {error.strerror}. MSCAP_CACHE can name another folder."

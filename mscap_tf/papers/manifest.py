@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mscap_tf.errors import InputError
-from mscap_tf.papers.config import ARCHITECTURES, DecodingConfig, ModelConfig
+from mscap_tf.papers.config import ARCHITECTURES, UNRECORDED, DecodingConfig, ModelConfig
 from mscap_tf.papers.vocabulary import Vocabulary
 from mscap_tf.support.checks import check_choice, check_range
 from mscap_tf.support.model_folder import (
@@ -95,11 +95,17 @@ def read_manifest(folder: Path) -> Manifest:
         sizes.pop("map_words", None)  # Earlier releases stored these two, and nothing reads them.
         decoding.pop("photo_guidance", None)
         guidance = {name: decoding.pop(name) for name in vars(Guidance()) if name in decoding}
-        content["config"], content["guidance"] = ModelConfig(**sizes), Guidance(**guidance)
-        content["decoding"] = DecodingConfig(**decoding)
+        content["guidance"] = Guidance(**guidance)
+        content["config"] = _as_stored(ModelConfig, sizes)
+        content["decoding"] = _as_stored(DecodingConfig, decoding)
         content["words"] = text_list(content["words"])
         content["earlier_vocabularies"] = tuple(map(int, content.get("earlier_vocabularies", ())))
         return Manifest(**content)
+
+
+def _as_stored(kind: type, stored: dict[str, Any]) -> Any:
+    names = UNRECORDED.keys() & {field.name for field in dataclasses.fields(kind)}
+    return kind(**{name: UNRECORDED[name] for name in names} | stored)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

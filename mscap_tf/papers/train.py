@@ -36,10 +36,6 @@ _log = logging.getLogger(__name__)
 
 _PHOTOS_FOR_STATISTICS = 4096
 _FEW_CAPTIONS = 1000
-_RENAMED_FLAGFILE = {
-    "encoder was resnet50, not siglip": "If an earlier version's mscap.flags started it, "
-    "--flagfile=mscap_resnet resumes it."
-}
 _PHASES: Mapping[str, Callable[..., list[Phase]]] = {
     "mscap": mscap_phases,
     "stylenet": stylenet_phases,
@@ -68,8 +64,7 @@ def summarize(config: TrainConfig, corpus: Corpus) -> str:
 def train(config: TrainConfig, corpus: Corpus) -> int:
     """Trains to the end, or resumes. Returns the number of photos that could not be used."""
     folder = Path(config.run.model_dir).expanduser()
-    advice = _RENAMED_FLAGFILE if config.method.method == "mscap" else None
-    run_folder.check_same_run(folder, _settings(config), advice)
+    run_folder.check_same_run(folder, _settings(config))
     cluster = join_cluster(config.run.distribute)
     _check_batches(config, cluster)
     with run_folder.exclusive_use(folder) if cluster.is_chief else contextlib.nullcontext():

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from collections import Counter
 from collections.abc import Container
 from pathlib import Path
@@ -17,6 +18,9 @@ from mscap_tf.papers.feature_files import FeatureTable
 from mscap_tf.papers.manifest import read_manifest
 from mscap_tf.papers.vocabulary import UNKNOWN, Vocabulary
 
+_log = logging.getLogger(__name__)
+
+_TOO_MANY_UNKNOWN = 0.25
 _COLUMNS = (
     "style",
     "sentences",
@@ -39,6 +43,7 @@ class TrainingSentences:
     def __init__(self, corpus: Corpus, config: TrainConfig) -> None:
         method = config.method
         self._corpus, self._max_length = corpus, config.decoding.max_length
+        self._config = config
         self._paired_styles = {FACTUAL, *(corpus.styles if method.method == "nic_ft" else ())}
         self.styles = corpus.styles[:1] if method.method == "nic" else corpus.styles
         captions = [*corpus.train.captions, *corpus.style_text]
@@ -67,6 +72,8 @@ class TrainingSentences:
                 sum(len(ids) > self._max_length for _, ids in own),
             )
             unknown = sum(ids.count(UNKNOWN) for _, ids in own) / (sum(len(i) for _, i in own) or 1)
+            if unknown > _TOO_MANY_UNKNOWN:
+                self._warn_of_unknown_words(style, unknown)
             rows.append([style, *(f"{count:,}" for count in counts), f"{unknown:.1%}"])
         splits = {"training": self._corpus.train, "validation": self._corpus.held_out["val"]}
         found = [
@@ -83,7 +90,8 @@ class TrainingSentences:
         for style in self.styles:
             if not any(caption.style == style for caption, _ in kept):
                 need = "with a photo" if style in self._paired_styles else "with words"
-                raise InputError(f"the style {style!r} has no training sentence {need}")
+                advice = ": --nopolite keeps its impolite ones" if self._impolite[style] else ""
+                raise InputError(f"the style {style!r} has no training sentence {need}{advice}")
         return Examples(
             [ids[: self._max_length] for _, ids in kept],
             [self.styles.index(caption.style) for caption, _ in kept],
@@ -98,6 +106,19 @@ class TrainingSentences:
         """Changes with any sentence, pairing or word that training would see."""
         rows = [(each.style, each.photo_id, ids) for each, ids in self._usable(photos)]
         return hashlib.sha256(json.dumps([self.vocabulary.words, rows]).encode()).hexdigest()
+
+    def _warn_of_unknown_words(self, style: str, share: float) -> None:
+        if self._config.selection.init_from:
+            advice = "--init_from keeps the old vocabulary, so leave it out"
+        else:
+            advice = f"lower --min_word_count from {self._config.method.min_word_count}"
+            advice += "" if style == FACTUAL else ", or add --keep_styled_words"
+        _log.warning(
+            "%s: %.0f%% of its words are unknown, and no caption will have them: %s",
+            style,
+            100 * share,
+            advice,
+        )
 
     def _usable(self, photos: Container[str]) -> list[tuple[Sentence, list[int]]]:
         return [(c, ids) for c, ids in self._sentences if ids and not self._lacks_photo(c, photos)]
@@ -121,5 +142,5 @@ def _vocabulary(tokenized: list[tuple[Sentence, list[str]]], config: TrainConfig
         method.keep_styled_words,
     )
     if not vocabulary.words:
-        raise InputError(f"no word occurs {method.min_word_count} times: lower min_word_count")
+        raise InputError(f"no word occurs {method.min_word_count} times: lower --min_word_count")
     return vocabulary

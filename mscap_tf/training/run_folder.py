@@ -69,19 +69,18 @@ def exclusive_use(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def check_same_run(
-    folder: Path, identity: Mapping[str, Any], advice: Mapping[str, str] | None = None
-) -> None:
-    """Refuses a folder that holds another run's work. `identity` may be a part of the whole.
-
-    `advice` has a sentence to add for some differences, by their words in the message.
-    """
+def read_run(folder: Path) -> dict[str, Any]:
+    """Returns the flags and digests of the run that the folder can resume, if there is one."""
     path = folder / RUN_FILE
-    if not (any(folder.glob("checkpoints/*.npz")) and path.exists()):
-        if (folder / MANIFEST_FILE).exists():
-            raise InputError(f"{folder}: already holds a model: choose another model_dir")
-        return
-    recorded = read_record(path, FORMAT_VERSION)
+    is_begun = any(folder.glob("checkpoints/*.npz")) and path.exists()
+    return read_record(path, FORMAT_VERSION) if is_begun else {}
+
+
+def check_same_run(folder: Path, identity: Mapping[str, Any]) -> None:
+    """Refuses a folder that holds another run's work. `identity` may be a part of the whole."""
+    recorded = read_run(folder)
+    if not recorded and (folder / MANIFEST_FILE).exists():
+        raise InputError(f"{folder}: already holds a model: choose another model_dir")
     # A flag that the record lacks is newer than it.
     differences = [
         f"its {name} differ"
@@ -92,8 +91,10 @@ def check_same_run(
     ]
     if differences:
         listed = "; ".join(differences).replace(" (digest)", "")
-        more = "".join(f" {text}" for case, text in (advice or {}).items() if case in differences)
-        raise InputError(f"{folder}: holds a different run: {listed}. Use another model_dir.{more}")
+        raise InputError(
+            f"{folder}: holds a different run: {listed}. "
+            "Give what it began with to resume it, or use another model_dir."
+        )
 
 
 def record_run(folder: Path, identity: Mapping[str, Any]) -> None:

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import re
 import shutil
@@ -111,14 +112,59 @@ def test_a_folder_takes_one_run_with_one_set_of_flags_and_data(command, own_data
     assert (tmp_path / "model/weights.npz").read_bytes() == weights
 
 
-def test_a_run_from_the_resnet_flagfile_is_told_how_to_resume(command, own_data):
-    def train(flagfile):
-        return command("train", f"--flagfile={flagfile}", *own_data, "--joint_steps=0")
+def flag_values(*flags):
+    groups = dataclasses.asdict(CommandLine("", TrainConfig).parse_flags(flags)).values()
+    return {name: value for group in groups for name, value in group.items()}
 
-    assert train("mscap_resnet").status == 0
-    refusal = train("mscap")
-    assert refusal.status == 2 and "--flagfile=mscap_resnet resumes it" in refusal.err
-    assert "Resuming from step" in train("mscap_resnet").err
+
+def test_the_defaults_are_the_values_of_the_runs_that_work():
+    default, paper = flag_values(), flag_values("--flagfile=paper")
+    mscap, stylenet = flag_values("--flagfile=mscap"), flag_values("--flagfile=stylenet")
+    departures = {name for name in default if default[name] != paper[name]}
+    assert {"polite", "gate_rate_share", "photo_scale", "learn_style_words"} < departures
+    untried = {name for name in departures if default[name] not in (mscap[name], stylenet[name])}
+    assert untried == {"text_learning_rate"}
+    assert (
+        default["text_learning_rate"] == flag_values("--flagfile=finetuned")["text_learning_rate"]
+    )
+
+
+def test_a_model_learns_no_insult_unless_it_is_told_to(command, own_data, tmp_path):
+    with (tmp_path / "c.csv").open("a") as file:
+        file.write("".join(f"\n{n}.jpg,A stupid dog," for n in range(12)))
+    for name, flags in {"default": [], "told": ["--nopolite"]}.items():
+        folder = f"--model_dir={tmp_path / name}"
+        assert command("train", *own_data, "--method=nic", folder, *flags).status == 0
+        assert ("stupid" in load_model(tmp_path / name).manifest.words) == (name == "told")
+
+
+def test_a_run_resumes_with_the_values_that_it_began_with(command, own_data):
+    flags = [*own_data, "--method=nic"]
+    assert command("train", *flags, "--nopolite", "--dropout=0.25").status == 0
+    resumed = command("train", *flags)
+    assert "began with: --dropout=0.25 --nopolite\n" in resumed.err
+    assert resumed.status == 0 and "Resuming from step 3" in resumed.err
+    refused = command("train", *flags, "--polite")
+    assert refused.status == 2 and "polite was False, not True" in refused.err
+
+
+@pytest.mark.parametrize(
+    ("flag", "warning"),
+    [
+        ("--seed=0", "verse: 75% of its words are unknown"),
+        ("--seed=0", "lower --min_word_count from 2, or add --keep_styled_words"),
+        ("--keep_styled_words", ""),
+        ("--min_word_count=1", ""),
+    ],
+)
+def test_a_style_of_unknown_words_names_the_flags_that_mend_it(
+    command, own_data, tmp_path, flag, warning
+):
+    (tmp_path / "verse.txt").write_text("Hark yonder gallant dog\nBehold this noble dog\n")
+    flags = [f"--style_text=verse={tmp_path}/verse.txt", "--min_word_count=2", flag, "--dry_run"]
+    result = command("train", *own_data, *flags)
+    assert result.status == 0 and warning in result.err
+    assert result.err.count("are unknown") == bool(warning)
 
 
 def test_nic_starts_out_expecting_each_word_as_often_as_captions_have_it(
@@ -142,7 +188,7 @@ def test_the_photo_scale_is_the_spread_of_the_features_that_mscap_reads(
         return load_model(tmp_path / name).network.photo.scale.numpy()
 
     quarter = scale("quarter", "--photo_scale=0.25")
-    assert quarter == pytest.approx(4 * scale("whole"))
+    assert quarter == pytest.approx(4 * scale("whole", "--photo_scale=1"))
     assert scale("onward", f"--init_from={tmp_path}/quarter", "--epochs=0") == quarter
 
 

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 
@@ -40,14 +41,26 @@ def cached_levels(photos):
     return np.round((table.of(list(photos))[:, 0] + 1) * 127.5).tolist()
 
 
-def test_only_changed_content_or_a_changed_encoder_is_encoded_again(tmp_path, reads, monkeypatch):
+def test_only_changed_content_or_a_changed_way_of_reading_is_encoded_again(
+    tmp_path, reads, monkeypatch
+):
     assert cached_levels(grey_photos(tmp_path, {"a": 1, "b": 2})) == [1, 2]
     reads.clear()
     assert cached_levels(grey_photos(tmp_path, {"a": 9, "renamed": 2})) == [9, 2]
     assert reads == ["a"]
-    monkeypatch.setattr(encoders, "PREPROCESSING_VERSION", -1)
+    monkeypatch.setattr("mscap_tf.papers.feature_cache.CACHE_VERSION", -1)
     cached_levels({"b": tmp_path / "b"})
     assert reads == ["a", "b"]
+
+
+def test_the_first_caches_features_are_not_used_and_a_run_keeps_its_digest(tmp_path, reads):
+    """That cache may hold photos that were read without their colour profiles."""
+    photos, name = grey_photos(tmp_path, {"a": 7}), hashlib.sha256(b"preprocessing 1").hexdigest()
+    key = hashlib.sha256(photos["a"].read_bytes()).digest()
+    old = FeatureStore(tmp_path / "cache/features/v1" / name[:32])
+    old.add({key: np.ones(768)})
+    assert cached_levels(photos) == [7]
+    assert cached_features("pixels", photos)[0].digest == old.table({"a": key}).digest
 
 
 def test_an_encoders_fingerprint_follows_its_weights(tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mscap_tf.papers.config import ARCHITECTURES, DecodingConfig
+from mscap_tf.papers.config import ARCHITECTURES
 from mscap_tf.papers.decoding import DecodingGraph
 from mscap_tf.papers.model import LSTMModel
 from mscap_tf.papers.vocabulary import PAD, pieces
@@ -13,7 +13,7 @@ from tests import tiny
 def test_every_kind_of_model_saves_and_gives_the_same_text(architecture, tmp_path):
     model, manifest = tiny.model(architecture), tiny.manifest(architecture)
     features, styles = tiny.examples().features.take(np.arange(6)), np.arange(6, dtype=np.int32) % 3
-    graph = DecodingGraph(model, manifest, DecodingConfig())
+    graph = DecodingGraph(model, manifest, manifest.decoding)
 
     @tf.function(
         input_signature=[tf.TensorSpec([None, 5]), tf.TensorSpec([None], tf.int32)], autograph=False

@@ -5,6 +5,7 @@ import functools
 import itertools
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,11 @@ import tensorflow as tf
 import torch
 from PIL import Image
 
+from mscap_tf.cli.flags import CommandLine
 from mscap_tf.layers.noise import Noise
 from mscap_tf.media.frames import BATCH_SIZE, encode_media
 from mscap_tf.papers.batches import Examples, Stream
 from mscap_tf.papers.config import (
-    DecodingConfig,
-    JointConfig,
-    MethodConfig,
-    ModelConfig,
     TrainConfig,
 )
 from mscap_tf.papers.encoders import load_encoder
@@ -35,14 +33,16 @@ from speed.timing import Contender, race
 
 Row = dict[str, Any]
 
+_PAPER = CommandLine("", TrainConfig).parse_flags(["--flagfile=paper"])
 _BEAM_SIZE, _BEAM_STEPS = 3, 15
 
 
 def _network(method: str) -> tuple[Any, Manifest]:
     """At the papers' sizes."""
-    sizes = ModelConfig() if method == "mscap" else ModelConfig(300)
+    sizes = _PAPER.model if method == "mscap" else replace(_PAPER.model, word_size=300)
     styles, words = tuple(map(str, range(workload.STYLES))), workload.VOCABULARY.words
-    decoding = DecodingConfig(_BEAM_SIZE, 1.0, _BEAM_STEPS - 1)  # The last step writes the end.
+    limit = _BEAM_STEPS - 1  # The last step writes the end.
+    decoding = replace(_PAPER.decoding, beam_size=_BEAM_SIZE, length_penalty=1.0, max_length=limit)
     manifest = Manifest(method, sizes, decoding, "", workload.FEATURES, styles, words)
     return build_network(manifest), manifest
 
@@ -85,8 +85,8 @@ def _row(task: str, unit: str, rates: dict[str, dict[str, float]], baseline: str
 
 def likelihood(name: str, method: str, examples: Examples, rounds: int) -> Iterator[Row]:
     network, manifest = _network(method)
-    settings = MethodConfig(method, batch_size=80 if method == "mscap" else 64)
-    config = TrainConfig(method=settings, joint=JointConfig(joint_steps=0))
+    settings = replace(_PAPER.method, method=method, batch_size=80 if method == "mscap" else 64)
+    config = replace(_PAPER, method=settings, joint=replace(_PAPER.joint, joint_steps=0))
     task: Any = build_phases(network, manifest, examples, config)[0].turns[0][0]
     [stream], dropout = task.streams.values(), settings.dropout
     plain, strong = (getattr(each, f"{method}_logits") for each in (plain_torch, strong_torch))
@@ -131,10 +131,11 @@ def likelihood(name: str, method: str, examples: Examples, rounds: int) -> Itera
 
 def joint_step(examples: Examples, rounds: int) -> Iterator[Row]:
     # The generator stays still, so that its captions keep their lengths. The work is the same.
-    config = JointConfig(joint_learning_rate=0)
+    config = replace(_PAPER.joint, joint_learning_rate=0)
     network, manifest = _network("mscap")
     workload.wire_clock(network)
-    task: Any = build_phases(network, manifest, examples, TrainConfig(joint=config))[-1].turns[0][0]
+    phases = build_phases(network, manifest, examples, replace(_PAPER, joint=config))
+    task: Any = phases[-1].turns[0][0]
     names = ("generator", "critic", "classifier", "translator")
     networks = {
         n: plain_torch.parameters(named_variables(getattr(task.networks, n))) for n in names
