@@ -1,4 +1,4 @@
-"""Every flag of every command, the serving signatures, and the work that the release left."""
+"""The commands, the serving signatures, and the work that release a80e337 left."""
 
 import csv
 import io
@@ -25,7 +25,6 @@ def rows(text):
 
 
 def write_sentences(path):
-    """No word is used twice, so there is nothing to learn, and `add_style` soon stops."""
     words = map("".join, itertools.product("bdfgklmnp", "aeiou", "lrvz", "aeiou"))
     lines = (" ".join(itertools.islice(words, 20)) + ".\n" for _ in range(20))
     Path(path).write_text("".join(lines))
@@ -91,10 +90,11 @@ def test_train(python):
 
 
 def test_a_stored_checkpoint_resumes(python, as_released):
-    """It is refused if a flag's default has changed."""
+    """It began under other defaults, and before some flags existed."""
     Path("run/weights.npz").unlink()
     flags = ("--flagfile=train.flags", "--captions=captions.csv", "--model_dir=run", "--eager")
-    assert "step 199" in python("-m", "mscap_tf.train", *flags).err
+    printed = python("-m", "mscap_tf.train", *flags).err
+    assert "step 199" in printed and "--nopolite" in printed and "--gate_rate_share=1.0" in printed
     captions = Captioner.load("run").caption(PHOTOS)
     as_released("run", [[f"{each.style}: {each.text}" for each in own] for own in captions])
 
@@ -127,6 +127,15 @@ def test_a_word_level_model_takes_no_added_style(python):
     flags = "--model_dir=grounded --name=cry --corpus=cries.txt --output_dir=new"
     assert "--style_text" in python("-m", "mscap_tf.add_style", *flags.split(), status=2).err
     assert not Path("new").exists()
+
+
+def test_a_grounded_model_exports(python):
+    python("-m", "mscap_tf.export", "--model_dir=grounded", "--export_dir=out")
+    photos = tf.constant([Path(each).read_bytes() for each in PHOTOS])
+    served = tf.saved_model.load("out/1")
+    captions = served.signatures["all_styles"](image_bytes=photos)["captions"].numpy()
+    released = read_json("answers.json")["grounded"]
+    assert captions.astype(str).tolist() == [[t.partition(": ")[2] for t in r] for r in released]
 
 
 def test_export_and_its_signatures(python, as_released):
