@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from PIL import ExifTags, Image, IptcImagePlugin, TiffImagePlugin
+from PIL import ExifTags, Image, ImageFile, IptcImagePlugin, TiffImagePlugin
 from PIL.ExifTags import GPS, Base
 
 from mscap_tf.cli.xmp import Xmp
@@ -117,7 +117,7 @@ def _from_photo(image: Image.Image) -> Xmp:
     exif, packet = image.getexif(), image.info.get("xmp") or b""
     xmp = Xmp(packet.encode() if isinstance(packet, str) else packet)
     values: dict[Any, Any] = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
-    values |= IptcImagePlugin.getiptcinfo(image) or {}
+    values |= IptcImagePlugin.getiptcinfo(cast(ImageFile.ImageFile, image)) or {}
     for tag in values.keys() & _WINDOWS_TAGS:
         values[tag] = bytes(values[tag]).decode("utf-16-le", "ignore").encode()
     if isinstance(comment := values.get(Base.UserComment), bytes):  # Eight bytes name its encoding.
@@ -133,8 +133,8 @@ def _from_photo(image: Image.Image) -> Xmp:
     windows_keywords = (each for text in tags.get(Base.XPKeywords, []) for each in text.split(";"))
     xmp.add_keywords(filter(None, [*tags.get((2, 25), []), *map(str.strip, windows_keywords)]))
     _fill(xmp, "photoshop:DateCreated", list(_dates(tags)))
-    for name, text in _place(exif.get_ifd(ExifTags.IFD.GPSInfo)):
-        _fill(xmp, name, [text])
+    for name, position in _place(exif.get_ifd(ExifTags.IFD.GPSInfo)):
+        _fill(xmp, name, [position])
     return xmp
 
 

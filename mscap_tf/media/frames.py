@@ -3,7 +3,6 @@
 import base64
 import collections
 import io
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -14,11 +13,12 @@ from PIL import Image
 
 from mscap_tf.errors import InputError
 from mscap_tf.media.photos import NotAPhoto, Source, read_photo, source_name
+from mscap_tf.support.backend import thread_count
 
 BATCH_SIZE = 8
 THUMBNAIL_SIDE = 320
 
-_READER_THREADS = min(4, os.cpu_count() or 1)
+_MOST_READERS = 4
 
 _Prepared = np.ndarray | InputError  # Frames, [N, S, S, 3]; a photo has one.
 
@@ -69,7 +69,7 @@ def _read_ahead(
         except InputError as error:
             return error
 
-    pool = ThreadPoolExecutor(_READER_THREADS, thread_name_prefix="read")
+    pool = ThreadPoolExecutor(min(thread_count(), _MOST_READERS), thread_name_prefix="read")
     pending: collections.deque[Future[_Prepared]] = collections.deque()
     try:
         for source in sources:
