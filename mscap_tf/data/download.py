@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from mscap_tf.errors import InputError
+from mscap_tf.support.hub import explain_failure
 from mscap_tf.support.progress import progress_bar
 
 
@@ -74,7 +75,7 @@ def download_and_unpack(url: str, folder: Path) -> None:
     except (shutil.ReadError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{archive.name} is damaged or is not a zip file") from error
     except OSError as error:
-        raise InputError(f"its download failed ({error})") from error
+        raise InputError(f"its download failed ({explain_failure(error)})") from error
 
 
 @contextlib.contextmanager

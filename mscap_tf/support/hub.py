@@ -1,8 +1,11 @@
-"""Files from the Hugging Face Hub, downloaded once."""
+"""Files from the Hugging Face Hub, downloaded once, and why a download failed."""
 
 import logging
+import socket
+import ssl
 from collections.abc import Sequence
 from functools import partial
+from http.client import IncompleteRead
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +13,39 @@ from mscap_tf.errors import InputError
 from mscap_tf.support.progress import DownloadBar
 
 _log = logging.getLogger(__name__)
+
+_HTTP_CAUSES = {
+    401: "the server has no such file, or wants a login",  # The hub's answer to a misspelt name
+    403: "the server refused access",
+    404: "the server has no such file",
+    429: "the server has had too many requests: try again later",
+}
+_NETWORK_CAUSES = {
+    socket.gaierror: "the server's name was not found: is this computer online?",
+    ssl.SSLError: "no secure connection could be made: check the proxy and its certificate",
+    TimeoutError: "the server took too long to answer",
+    ConnectionRefusedError: "the connection was refused",
+    ConnectionResetError: "the connection broke off",
+    IncompleteRead: "the connection broke off",
+}
+
+
+def explain_failure(error: BaseException) -> str:
+    """Says why a download failed. HTTP libraries bury that under several errors of their own."""
+    chain = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        chain.append(cause)
+    for each in chain:
+        status = getattr(getattr(each, "response", None), "status_code", 0)
+        if status >= 400:
+            return f"HTTP {status}, {_HTTP_CAUSES.get(status, 'the server reported an error')}"
+        for kind, words in _NETWORK_CAUSES.items():
+            if isinstance(each, kind):
+                return words
+    first = chain[-1]
+    if isinstance(first, OSError) and first.strerror:  # such as a full disk
+        return f"{first.filename}: {first.strerror}" if first.filename else first.strerror
+    return str(first).partition("\n")[0].rstrip(".") or type(first).__name__
 
 
 def download(repository: str, revision: str | None, files: Sequence[str], advice: str) -> Path:
@@ -30,7 +66,7 @@ def download(repository: str, revision: str | None, files: Sequence[str], advice
         paths = [fetch(name, tqdm_class=DownloadBar) for name in files]
     except Exception as error:  # The hub's client passes on its HTTP library's errors too.
         raise InputError(
-            f"hf://{repository}: cannot be downloaded ({type(error).__name__}). Put its "
+            f"hf://{repository}: cannot be downloaded ({explain_failure(error)}). Put its "
             f"{' and '.join(files)} in a folder, and {advice}."
         ) from error
     return Path(paths[0]).parent
