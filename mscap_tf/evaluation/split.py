@@ -44,7 +44,7 @@ def evaluate_split(
         output: The folder for `captions.jsonl`, `metrics.json` and `report.html`, if wanted.
     """
     if isinstance(source, ModelSource):
-        corpus, captions = load_corpus(data, need_photos=not source.features), []
+        corpus = load_corpus(data, need_photos=not source.features)
     elif data.captions and name == WHOLE_FILE:
         corpus, captions = _results_corpus(source.rows(), source.path, data)
     else:
