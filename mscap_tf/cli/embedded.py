@@ -8,13 +8,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, cast
 
-from PIL import ExifTags, Image, ImageFile, IptcImagePlugin, TiffImagePlugin
+from PIL import ExifTags, Image, ImageFile, IptcImagePlugin, TiffImagePlugin, UnidentifiedImageError
 from PIL.ExifTags import GPS, Base
 
 from mscap_tf.cli.xmp import Xmp
 from mscap_tf.errors import InputError
 from mscap_tf.media.clips import clip_tags
-from mscap_tf.media.photos import NotAPhoto, open_photo
+from mscap_tf.media.photos import open_photo
 
 # Each property, with the IPTC datasets and EXIF tags that it is taken from. The first wins.
 _SOURCES: dict[str, tuple[Any, ...]] = {
@@ -95,9 +95,9 @@ def read_embedded(path: Path) -> Xmp:
     """Returns the file's own XMP, with what only its IPTC or EXIF says added."""
     try:
         try:
-            with open_photo(path) as image:
+            with path.open("rb") as file, open_photo(file) as image:
                 xmp = _from_photo(image)
-        except NotAPhoto:
+        except UnidentifiedImageError:
             tags = clip_tags(path)
             xmp = Xmp(tags.get("xmp", "").encode())
             for key, name in _CLIP_TAGS.items():

@@ -18,18 +18,13 @@ from mscap_tf.data.columns import (
 )
 from mscap_tf.data.records import Entry
 from mscap_tf.data.tables import Row, is_zip, read_sheets, split_rows, trimmed
-from mscap_tf.data.text_files import TOO_DEEP, decode_text, parse_json, read_bytes
+from mscap_tf.data.text_files import decode_text, naming_place, parse_json, read_bytes
 from mscap_tf.errors import InputError
 
 _log = logging.getLogger(__name__)
 
-
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"])')
-
-
 _TITLE_ROWS = 30
-
-
 _by_names = lru_cache(64)(Columns)
 _NEEDS = 'needs a photo and a caption, as in {"image": …, "caption": …}'
 
@@ -77,10 +72,8 @@ def _table_entries(rows: Sequence[Row], delimiter: str, place: str) -> list[Entr
         columns = _guess_columns(sample)
     else:
         header = first.cells
-        try:
+        with naming_place(f"{place}: line {first.line}"):
             columns = _named_columns(sample[0], sample[1:])
-        except InputError as error:
-            raise InputError(f"{place}: line {first.line}: {error}") from error
     if not columns:
         return None
     if columns.guessed:
@@ -96,7 +89,7 @@ def _table_entries(rows: Sequence[Row], delimiter: str, place: str) -> list[Entr
     for line, cells in rows[start:]:
         if cells == header:  # It comes again where files were joined.
             continue
-        try:
+        with naming_place(f"{place}: line {line}"):
             if len(cells) == 1 and not MEDIA_NAME.search(cells[0].strip()):
                 if cells[0].startswith("#"):
                     continue
@@ -106,8 +99,6 @@ def _table_entries(rows: Sequence[Row], delimiter: str, place: str) -> list[Entr
                     "names no photo or clip file: add a header row, as in image,caption"
                 )
             entries += columns.entries(_fitted(cells, columns, delimiter))
-        except InputError as error:
-            raise InputError(f"{place}: line {line}: {error}") from error
     return entries
 
 
@@ -189,12 +180,8 @@ def _json_entries(documents: Sequence[tuple[int, Any]], path: Path) -> list[Entr
 
     entries: list[Entry] = []
     for place, record in itertools.chain(first, records):
-        try:
+        with naming_place(f"{path}: {place}"):
             entries += columns_of(tuple(record)).entries(list(record.values()))
-        except InputError as error:
-            raise InputError(f"{path}: {place}: {error}") from error
-        except RecursionError as error:
-            raise InputError(f"{path}: {TOO_DEEP}") from error
     return entries
 
 
@@ -224,7 +211,7 @@ def _records(document: Any) -> Iterator[Any]:
         yield from _coco(document)
     elif "sentences" in document and "videos" in document:
         yield from _msr_vtt(document)
-    elif _is_karpathy(document):
+    elif "sentences" in _first_record(document.get("images")):
         yield from _karpathy(document["images"])
     elif document and all(map(MEDIA_NAME.search, document)):
         yield from _by_photo(document)
@@ -242,14 +229,17 @@ def _records(document: Any) -> Iterator[Any]:
         yield document
 
 
+def _first_record(rows: Any) -> _Record:
+    return rows[0] if isinstance(rows, list) and rows and isinstance(rows[0], dict) else {}
+
+
 def _tables(document: _Record) -> dict[str, list[Any]]:
     """The lists of records in a wrapper such as {"data": [...]}."""
-    firsts = {key: rows[0] for key, rows in document.items() if isinstance(rows, list) and rows}
+    firsts = {key: _first_record(rows) for key, rows in document.items()}
     return {
         key: document[key]
         for key, first in firsts.items()
-        if isinstance(first, dict)
-        and (_by_names(tuple(first)).photo is not None or _has_file_name(first))
+        if _by_names(tuple(first)).photo is not None or _has_file_name(first)
     }
 
 
@@ -319,13 +309,6 @@ def _msr_vtt(document: _Record) -> Iterator[_Record]:
     for row in document["sentences"]:
         clip = row["video_id"]
         yield {"video_id": clip, "caption": row["caption"], "split": splits.get(clip)}
-
-
-def _is_karpathy(document: _Record) -> bool:
-    match document:
-        case {"images": [{"sentences": _}, *_]}:
-            return True
-    return False
 
 
 def _karpathy(images: list[_Record]) -> Iterator[_Record]:

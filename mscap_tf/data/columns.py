@@ -27,7 +27,6 @@ _ITEM = rf"(?:u?{_QUOTED.pattern}|nan|NaN|None|null)"
 _LIST = re.compile(rf"\[\s*(?:{_ITEM}[,\s]*)*+\]|\((?:{_ITEM},\s*)++{_ITEM}?\)")
 _TEXT_KEYS = ("raw", "caption", "text", "sentence")
 
-
 SAMPLE_SIZE = 200
 SPLITS = {
     **dict.fromkeys(["train", "training", "restval"], "train"),

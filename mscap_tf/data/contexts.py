@@ -25,7 +25,7 @@ from mscap_tf.data.columns import (
     texts,
 )
 from mscap_tf.data.tables import Row, is_zip, read_sheets, split_rows, trimmed
-from mscap_tf.data.text_files import TOO_DEEP, decode_text, parse_json, read_bytes
+from mscap_tf.data.text_files import decode_text, naming_place, parse_json, read_bytes
 from mscap_tf.errors import InputError
 from mscap_tf.media.folders import fold_name
 
@@ -77,10 +77,8 @@ def _read_rows(path: Path, encoding: str) -> list[tuple[str, str]]:
     else:
         rows, delimiter = split_rows(text, path, _is_header)
         tables = [rows]
-    try:
+    with naming_place(path):
         return [each for rows in tables for each in _table_contexts(rows, delimiter)]
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -135,7 +133,7 @@ def _columns(names: Sequence[str], sample: Sequence[Sequence[object]]) -> tuple[
 def _json_contexts(text: str, path: Path) -> Iterator[tuple[str, str]]:
     for place, record in json_records(parse_json(text, path, keep_repeats=True), path):
         values = list(record.values())
-        try:
+        with naming_place(f"{path}: {place}"):
             if any(map(is_context_name, record)):
                 photo, context = _columns(list(record), [values])
                 pairs = [(values[photo], values[context])]
@@ -144,10 +142,6 @@ def _json_contexts(text: str, path: Path) -> Iterator[tuple[str, str]]:
             for name, value in pairs:
                 if found := ", ".join(texts(value)):
                     yield photo_name(name), found
-        except InputError as error:
-            raise InputError(f"{path}: {place}: {error}") from error
-        except RecursionError as error:
-            raise InputError(f"{path}: {TOO_DEEP}") from error
 
 
 class _PhotoIndex:
@@ -173,7 +167,7 @@ class _PhotoIndex:
                 for key in {*paths, *map(_without_extension, paths)}:
                     index[key].append(photo)
         self._nearby: set[str] = set()
-        for folder in (table_folder, *folders, "."):
+        for folder in (str(table_folder), *folders, "."):
             with contextlib.suppress(OSError):
                 names = [_composed(name) for name in os.listdir(folder)]  # noqa: PTH208
                 media = list(filter(MEDIA_NAME.search, names))
@@ -193,7 +187,7 @@ class _PhotoIndex:
         if (
             found
             or path in self._nearby
-            or any(map(os.path.isfile, [name, self._table_folder / name]))
+            or any(map(os.path.isfile, [Path(name), self._table_folder / name]))
         ):
             return found or []
         if not _ABSOLUTE.match(name):

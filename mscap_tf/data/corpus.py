@@ -15,12 +15,12 @@ from mscap_tf.data.config import DataConfig
 from mscap_tf.data.download import Store
 from mscap_tf.data.records import FACTUAL, Corpus, Entry, Sentence, Split
 from mscap_tf.data.style_text import read_style_text
+from mscap_tf.data.text_files import naming_place
 from mscap_tf.errors import InputError
 from mscap_tf.media.folders import find_media, fold_name
 from mscap_tf.support.files import cache_dir
 
 _log = logging.getLogger(__name__)
-
 
 _NOTICES = {
     "flickr8k": "Flickr8k, FlickrStyle and SentiCap are about 1.1 GB. They publish no licence: use "
@@ -29,7 +29,6 @@ _NOTICES = {
     "4.0, and its photos keep their owners' terms. The others publish no licence: use them for "
     "research only. Without a GPU, training takes days.",
 }
-
 
 _HELD_OUT_SHARE = 10
 _MAX_HELD_OUT = 1000
@@ -87,10 +86,8 @@ def own_corpus(captions_file: Path, folder: Path, encoding: str = "") -> Corpus:
     entries = read_entries(captions_file, encoding)
     if not folder.is_dir():
         raise InputError(f"{folder}: there is no such folder of photos")
-    try:
+    with naming_place(captions_file):
         files = _find_files(entries, folder)
-    except InputError as error:
-        raise InputError(f"{captions_file}: {error}") from error
     ids = _photo_ids(files)
     split_of = _assign_splits(entries, ids, captions_file)
 

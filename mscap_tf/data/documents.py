@@ -4,6 +4,7 @@ import csv
 import html
 import io
 import itertools
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,14 +28,16 @@ from mscap_tf.data.tables import (
     zip_members,
 )
 from mscap_tf.data.text_files import (
-    TOO_DEEP,
     decode_text,
+    naming_place,
     parse_json,
     read_bytes,
     split_lines,
     tidy,
 )
 from mscap_tf.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 _JSON = re.compile(r'\s*(?:[\[\s]*\{\s*"[^"\n]*"\s*:|\[[\[\s]*"(?:[^"\\]|\\.)*+"\s*[,\]])')
 _HTML = re.compile(
@@ -49,8 +52,6 @@ _UNREAD = {
     "SubViewer subtitles": re.compile(r"\s*\d+:\d\d:\d\d\.\d+,\d+:"),
     "a script of data": re.compile(r"\s*window\.[\w.]+ = "),
 }
-
-
 _CUE_TIMES = re.compile(r"^ *(?:\d+:)?\d+:\d\d([.,])\d+ *-->", re.MULTILINE)
 _WORD_TIME = re.compile(r"<[\d:.]+>")
 _SPEAKER_DASH = re.compile("^- ?", re.MULTILINE)
@@ -85,8 +86,7 @@ def read_document(path: Path, encoding: str | None = None) -> Document:
     if is_zip(data):
         if WORD_TEXT in zip_members(data, path):
             return Document(split_lines(_word_text(data, path), path), True)
-        tables = ([row.cells for row in rows] for rows in read_sheets(data, path).values())
-        return Document([text for rows in tables for text in _table_texts(rows)], False)
+        return Document(_workbook_texts(data, path), False)
     text = decode_text(data, path, encoding)
     if _JSON.match(text) or suffix in (".json", ".jsonl", ".ndjson"):
         return Document(_json_texts(text, path), False)
@@ -164,12 +164,20 @@ def _subtitle_text(markup: str, file_format: str) -> str:
 def _json_texts(text: str, path: Path) -> list[str]:
     columns: dict[str, list[str]] = defaultdict(list)
     documents = [document for _, document in parse_json(text, path, keep_repeats=True)]
-    try:
+    with naming_place(path):
         for name, value in _leaves(documents, ""):
             columns[name] += texts(value)
-    except RecursionError as error:
-        raise InputError(f"{path}: {TOO_DEEP}") from error
     return _writing(columns)
+
+
+def _workbook_texts(data: bytes, path: Path) -> list[str]:
+    sheets = {name: [row.cells for row in rows] for name, rows in read_sheets(data, path).items()}
+    # Beside a sheet with a header, one that has none is a cover or notes.
+    tables = {name: rows for name, rows in sheets.items() if _header(rows) is not None} or sheets
+    for name in sheets:
+        if name not in tables:
+            _log.warning("%s: sheet %s is left out, as it has no header such as text", path, name)
+    return [text for rows in tables.values() for text in _table_texts(rows)]
 
 
 def _table_texts(rows: Sequence[Sequence[str]]) -> list[str]:

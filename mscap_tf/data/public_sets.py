@@ -16,7 +16,6 @@ from mscap_tf.errors import InputError
 _OTHER_SCENES = {"other_val": "train2017", "other_test": "val2017"}
 _MAX_OTHER_SCENES = 500
 
-
 _FLICKR_HOST = "https://github.com/jbrownlee/Datasets/releases/download/Flickr8k"
 _FLICKR_TEXT = Archive(f"{_FLICKR_HOST}/Flickr8k_text.zip", "flickr8k")
 _FLICKR_PHOTOS = Archive(f"{_FLICKR_HOST}/Flickr8k_Dataset.zip", "flickr8k")
@@ -25,9 +24,7 @@ _FLICKRSTYLE = Archive("https://zhegan27.github.io/Papers/FlickrStyle_v0.9.zip",
 _STYLE_FILES = {"romantic": "romantic/romantic_train.txt", "humorous": "humor/funny_train.txt"}
 _VAL_SHARE = 12  # the last 500 of the train list's 6,000
 
-
 _LIST_OPCODES = {"PROTO", "FRAME", "MARK", "LIST", "EMPTY_LIST", "APPEND", "APPENDS", "STOP"}
-
 
 _COCO_HOST = "http://images.cocodataset.org"
 _COCO_CAPTIONS = Archive(f"{_COCO_HOST}/annotations/annotations_trainval2017.zip", "coco")

@@ -17,7 +17,6 @@ DELIMITERS = "\t,;|"
 SAMPLE_LINES = 100
 _NAME_THEN_WORDS = re.compile(r"(\S+) +(.*)")
 
-
 WORD_TEXT = "word/document.xml"
 _OTHER_DOCUMENTS = {
     WORD_TEXT: "a Word document",

@@ -1,18 +1,21 @@
 """Reading text and JSON, within limits that make a wrong file fail quickly."""
 
+import contextlib
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from mscap_tf.errors import InputError
+from mscap_tf.support.files import naming_errors
 
 MAX_FILE_BYTES = 256 * 2**20  # The largest public caption file, Karpathy's COCO JSON, has 144 MB.
 MAX_LINES = 2_000_000  # COCO's captions, one to a line, take 620,000.
 MAX_LINE_CHARACTERS = 100_000  # A line may be a whole paragraph.
 MAX_ITEMS = 20_000_000  # JSON values or a table's cells, which take more memory than their text.
-TOO_DEEP = "is nested deeper than the limit of Python's JSON reader"
+_TOO_DEEP = "is nested deeper than the limit of Python's JSON reader"
 
 _NOT_TEXT = {
     b"%PDF-": "a PDF",
@@ -26,15 +29,24 @@ _CONTROLS = re.compile("[\x00-\x08\x0e-\x19\x1b]")
 _NOT_SPACE = re.compile(r"\S")
 
 
+@contextlib.contextmanager
+def naming_place(place: object) -> Iterator[None]:
+    """Puts the file or line before the cause of an `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+    except RecursionError as error:
+        raise InputError(f"{place}: {_TOO_DEEP}") from error
+
+
 def read_bytes(path: Path) -> bytes:
     """Returns the contents of a file that is within the size limit."""
-    try:
+    with naming_errors(path, "read"):
         too_large = path.stat().st_size > MAX_FILE_BYTES
         with path.open("rb") as file:
             # A pipe has no size to check beforehand.
             data = b"" if too_large else file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror or error}") from error
     if too_large or len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path}: is larger than the limit of {MAX_FILE_BYTES:,} bytes")
     return data
@@ -52,7 +64,7 @@ def decode_text(data: bytes, path: Path, encoding: str | None = None) -> str:
     """`read_text` for a file's bytes. A code page is never guessed: no guess is safe for a name."""
     if kind := next((kind for start, kind in _NOT_TEXT.items() if data.startswith(start)), None):
         raise InputError(f"{path}: is {kind}: save it as plain text or CSV")
-    codec = json.detect_encoding(data)  # It tells UTF-8, -16 and -32 apart in any text.
+    codec: str = json.detect_encoding(data)  # It tells UTF-8, -16 and -32 apart in any text.
     # One flag serves all of a command's files, and some of them may be UTF-8.
     if encoding and codec == "utf-8" and (data.isascii() or not _is_utf8(data)):
         codec = encoding
@@ -129,7 +141,7 @@ def parse_json(text: str, path: Path, keep_repeats: bool = False) -> list[tuple[
                 f"at column {error.colno}"
             ) from error
         except RecursionError as error:
-            raise InputError(f"{path}: {TOO_DEEP}") from error
+            raise InputError(f"{path}: {_TOO_DEEP}") from error
         except ValueError as error:
             raise InputError(f"{path}: line {line}: has a JSON value that is too large") from error
         values.append((line, value))

@@ -53,10 +53,8 @@ def from_16_bits(values: np.ndarray) -> np.ndarray:
 
 
 def _backdrop(colours: Image.Image, layer: Image.Image) -> tuple[int, int, int]:
-    alpha, is_pale = (
-        np.asarray(layer.getchannel("A")),
-        np.asarray(colours.convert("L")) >= PALE_LEVEL,
-    )
+    alpha = np.asarray(layer.getchannel("A"))
+    is_pale = np.asarray(colours.convert("L")) >= PALE_LEVEL
     return DARK_BACKDROP if alpha[is_pale].sum() > MAX_PALE_SHARE * alpha.sum() else (255, 255, 255)
 
 
@@ -112,9 +110,8 @@ def _eight_bits(image: Image.Image) -> np.ndarray:
     tags = getattr(image, "tag_v2", {})
     values = np.asarray(image)
     if image.mode.startswith("I;16"):
-        levels = (
-            values >> 4 if tags.get(ExifTags.Base.BitsPerSample) == (12,) else from_16_bits(values)
-        )
+        has_12_bits = tags.get(ExifTags.Base.BitsPerSample) == (12,)
+        levels = values >> 4 if has_12_bits else from_16_bits(values)
     else:
         if tags and image.mode == "I":
             unsigned = tags.get(ExifTags.Base.SampleFormat, _UNSIGNED) == _UNSIGNED

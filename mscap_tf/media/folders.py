@@ -74,13 +74,8 @@ def find_media(folder: Path) -> Iterator[Path | InputError]:
     if unread:
         named = ", ".join(repr(str(path.relative_to(folder))) for path in unread[:_NAMED_AT_MOST])
         more = f" and {len(unread) - _NAMED_AT_MOST:,} more" if unread[_NAMED_AT_MOST:] else ""
-        _log.warning(
-            "%s: passed over %s%s: camera RAW, drawings and rarer formats are not read. "
-            "Export as JPEG or PNG.",
-            folder,
-            named,
-            more,
-        )
+        cause = "camera RAW, drawings and rarer formats are not read. Export as JPEG or PNG."
+        _log.warning("%s: passed over %s%s: %s", folder, named, more, cause)
 
 
 def fold_name(name: str) -> str:

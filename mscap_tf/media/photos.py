@@ -7,20 +7,12 @@ import os
 import struct
 import warnings
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import pillow_heif
-from PIL import (
-    ExifTags,
-    Image,
-    ImageSequence,
-    JpegImagePlugin,
-    PngImagePlugin,
-    UnidentifiedImageError,
-)
+from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
 
 from mscap_tf.errors import InputError
 from mscap_tf.media.colours import from_16_bits, to_srgb
@@ -102,23 +94,10 @@ def read_photo(source: Source) -> np.ndarray:
         raise InputError(f"{name}: cannot be read: {' '.join(cause.split())}") from error
 
 
-@contextlib.contextmanager
-def open_photo(path: Path) -> Iterator[Image.Image]:
-    """Opens a photo for its metadata. Raises `NotAPhoto`, or what its decoder does."""
-    with path.open("rb") as file:
-        try:
-            image = _open(file, file.peek(8)[:8])
-        except UnidentifiedImageError as error:
-            raise NotAPhoto(f"{path}: is not a photo in a known format") from error
-        with image:
-            yield image
-
-
 def _read_file(file: BinaryIO, size: int, suffix: str) -> np.ndarray:
     start = file.read(8)
-    file.seek(0)
     try:
-        with _open(file, start) as image:
+        with open_photo(file) as image:
             if size > MAX_PHOTO_BYTES:
                 raise InputError(f"is larger than the limit of {MAX_PHOTO_BYTES:,} bytes")
             if image.format in _ANIMATED_FORMATS and getattr(image, "is_animated", False):
@@ -128,10 +107,6 @@ def _read_file(file: BinaryIO, size: int, suffix: str) -> np.ndarray:
         if start.startswith(_JPEG_START) and size <= MAX_PHOTO_BYTES:
             file.seek(0)
             return _with_end_marker(file.read())
-        if start == _PNG_START and size <= MAX_PHOTO_BYTES:
-            file.seek(0)
-            if (mended := _with_side_checksums(content := file.read())) != content:
-                return _read_file(io.BytesIO(mended), size, suffix)
         if suffix in RAW_SUFFIXES:
             raise InputError("is a camera RAW file: export it as JPEG") from error
         if suffix in UNREAD_SUFFIXES:
@@ -147,23 +122,28 @@ def _read_file(file: BinaryIO, size: int, suffix: str) -> np.ndarray:
         raise
 
 
-def _open(file: BinaryIO, start: bytes) -> Image.Image:
+def open_photo(file: BinaryIO) -> Image.Image:
+    """Opens a photo with its metadata. Raises `UnidentifiedImageError`, or what a decoder does."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    start = file.read(2**16)
+    file.seek(0)
     if start.startswith(_JPEG_START):
         return _open_jpeg(file)
     if start.startswith(JPEG_XL_STARTS):
         return _open_jpeg_xl(file.read(MAX_PHOTO_BYTES))
-    header = file.read(2**16)
+    if start.startswith(_PNG_START) and size <= MAX_PHOTO_BYTES:
+        file = io.BytesIO(_with_side_checksums(bytearray(file.read())))
     image = Image.open(file, formats=_FORMATS)
     mark, layout = _CICP_FIELDS.get(image.format or "", (b"", ""))
-    if mark and mark in header:
-        image.info["cicp"] = struct.unpack_from(layout, header, header.index(mark) + len(mark))
+    if mark and mark in start:
+        image.info["cicp"] = struct.unpack_from(layout, start, start.index(mark) + len(mark))
     return image
 
 
 def _open_jpeg(file: BinaryIO) -> Image.Image:
     image = JpegImagePlugin.JpegImageFile(file)  # `Image.open` refuses a phone's largest.
-    if image.width * image.height > MAX_JPEG_PIXELS:
-        raise InputError(f"has more than the limit of {MAX_JPEG_PIXELS:,} pixels")
+    _check_size(image.size, MAX_JPEG_PIXELS)
     if image.width * image.height > MAX_PIXELS:
         image.draft(None, (-(-image.width // 8), -(-image.height // 8)))
     return image
@@ -174,24 +154,28 @@ def _open_jpeg_xl(content: bytes) -> Image.Image:
     import pyjpegxl
 
     header = pyjpegxl.probe(content)
-    _check_size(header.width, header.height)
+    _check_size((header.width, header.height), MAX_PIXELS)
     metadata, pixels = pyjpegxl.decode_to_numpy(content, dtype="uint8")
     image = _from_array(pixels)
-    image.info["icc_profile"] = metadata.icc
+    image.format = "JXL"
+    box = metadata.exif or b""  # Its first four bytes say how many more come before the EXIF.
+    exif = box[4 + int.from_bytes(box[:4]) :]
+    image.info |= {"icc_profile": metadata.icc, "exif": exif, "xmp": metadata.xmp}
     return image
 
 
 def _typical_frame(image: Image.Image) -> int:
     """The frame nearest to what is on show for most of the time, and not a blank one."""
-    _check_size(*image.size)
+    _check_size(image.size, MAX_PIXELS)
     limit = min(_MAX_FRAMES, _MAX_ANIMATION_PIXELS // (image.width * image.height))
     previews, durations = [], []
-    # An animation that is cut short still has its first frames.
-    with contextlib.suppress(OSError, SyntaxError, ValueError, IndexError, struct.error):
-        for _, frame in zip(range(limit), ImageSequence.Iterator(image), strict=False):
-            preview = frame.convert("RGBA").resize((32, 32), Image.Resampling.BOX)
+    # It ends here at its last frame, or where it is cut short.
+    with contextlib.suppress(EOFError, OSError, SyntaxError, ValueError, IndexError, struct.error):
+        for index in range(limit):
+            image.seek(index)
+            preview = image.convert("RGBA").resize((32, 32), Image.Resampling.BOX)
             previews.append(np.asarray(preview.convert("RGBa")).reshape(-1, 4))
-            durations.append(frame.info.get("duration") or 100)  # milliseconds, as in browsers
+            durations.append(image.info.get("duration") or 100)  # milliseconds, as in browsers
     image.seek(0)
     if not (shown := [index for index, each in enumerate(previews) if np.ptp(each, 0).max() > 4]):
         return int(np.argmax(durations or [0]))
@@ -200,20 +184,20 @@ def _typical_frame(image: Image.Image) -> int:
     return shown[np.abs(frames - median).mean(axis=(1, 2)).argmin()]
 
 
-def _with_side_checksums(png: bytes) -> bytes:
+def _with_side_checksums(png: bytearray) -> bytearray:
     """Mends the checksums of the chunks that a PNG can do without, as viewers forgive those."""
-    mended, start = bytearray(png), len(_PNG_START)
+    start = len(_PNG_START)
     while (end := start + 8 + int.from_bytes(png[start : start + 4])) + 4 <= len(png):
         if png[start + 4 : start + 5].islower():
-            mended[end : end + 4] = zlib.crc32(png[start + 4 : end]).to_bytes(4)
+            png[end : end + 4] = zlib.crc32(png[start + 4 : end]).to_bytes(4)
         start = end + 4
-    return bytes(mended)
+    return png
 
 
 def _with_end_marker(jpeg: bytes) -> np.ndarray:
     """Given the marker, the decoder makes up what is missing. If nothing is, filler is unread."""
     plain, filled = (
-        _pixels(_open_jpeg(io.BytesIO(jpeg.rstrip(b"\xff") + filler + _JPEG_END)))
+        _pixels(open_photo(io.BytesIO(jpeg.rstrip(b"\xff") + filler + _JPEG_END)))
         for filler in (b"", _JPEG_FILLER)
     )
     if not np.array_equal(plain, filled):
@@ -221,15 +205,15 @@ def _with_end_marker(jpeg: bytes) -> np.ndarray:
     return plain
 
 
-def _check_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise InputError(f"has more than the limit of {MAX_PIXELS:,} pixels")
+def _check_size(size: tuple[int, int], limit: int) -> None:
+    if size[0] * size[1] > limit:
+        raise InputError(f"has more than the limit of {limit:,} pixels")
 
 
 def _pixels(image: Image.Image) -> np.ndarray:
-    _check_size(*image.size)
+    _check_size(image.size, MAX_PIXELS)
     image.load()  # A TIFF is turned as it loads, and loses its tag.
-    turn = _TO_UPRIGHT.get(_orientation(image))
+    turn = None if image.format == "JXL" else _TO_UPRIGHT.get(_orientation(image))
     image = to_srgb(image)
     if turn is not None:
         image = image.transpose(turn)

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from mscap_tf.media.colours import DARK_BACKDROP, MAX_PALE_SHARE, PALE_LEVEL
 from mscap_tf.media.photos import LARGE_SIDE
 from mscap_tf.serving import headers
 
 MAX_PIXELS = 64_000_000
 MAX_BYTES = 64_000_000
 _PNG_COLOUR_TYPE_AT = 25
+_LUMA = (0.299, 0.587, 0.114)  # How Pillow makes grey of red, green and blue.
 
 
 class _Format(NamedTuple):
@@ -22,15 +24,18 @@ class _Format(NamedTuple):
 
 
 def _decode_png(content: tf.Tensor) -> tf.Tensor:
-    def over_white() -> tf.Tensor:
-        colour, alpha = tf.split(tf.io.decode_png(content, 4), [3, 1], axis=2)
-        ink = tf.cast(255 - colour, tf.float32) * (tf.cast(alpha, tf.float32) / 255)
-        return 255 - tf.cast(tf.round(ink), tf.uint8)
+    def over_backdrop() -> tf.Tensor:
+        colour, alpha = tf.split(tf.cast(tf.io.decode_png(content, 4), tf.float32), [3, 1], axis=2)
+        grey = tf.round(tf.reduce_sum(colour * _LUMA, axis=2, keepdims=True))
+        pale = tf.reduce_sum(tf.where(grey >= PALE_LEVEL, alpha, 0))
+        is_pale = pale > MAX_PALE_SHARE * tf.reduce_sum(alpha)
+        backdrop = tf.where(is_pale, tf.constant(DARK_BACKDROP, tf.float32), 255)
+        return tf.cast(tf.round(backdrop + (colour - backdrop) * (alpha / 255)), tf.uint8)
 
     # Asked for four channels, the op makes an opaque picture of under 8 bits nearly transparent.
     data = headers.Bytes(content)
     has_alpha = (data.number(_PNG_COLOUR_TYPE_AT, 1) >= 4) | (data.count(b"tRNS") > 0)
-    return tf.cond(has_alpha, over_white, lambda: tf.io.decode_png(content, 3))
+    return tf.cond(has_alpha, over_backdrop, lambda: tf.io.decode_png(content, 3))
 
 
 def _decode_gif(content: tf.Tensor) -> tf.Tensor:

@@ -77,6 +77,14 @@ def test_only_the_writing_is_learned_whatever_the_file_is_called(read, kind):
     assert read(FORMATS[kind]) == LINES
 
 
+def test_a_workbooks_cover_sheet_is_left_out_with_a_warning(read, caplog):
+    book, content = openpyxl.load_workbook(io.BytesIO(workbook())), io.BytesIO()
+    book.create_sheet("About", 0).append(["Exported from our blog"])
+    book.save(content)
+    assert read(content.getvalue()) == LINES
+    assert "sheet About is left out" in caplog.text
+
+
 def test_markdown_is_known_by_its_name(read):
     assert read("# Noir\n\n" + each("- **{text}**"), "voice.md") == LINES
 

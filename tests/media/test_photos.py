@@ -5,6 +5,7 @@ import pyjpegxl
 import pytest
 from PIL import ExifTags, Image, PngImagePlugin
 
+from mscap_tf.cli.embedded import read_embedded
 from mscap_tf.errors import InputError
 from mscap_tf.media import photos
 from mscap_tf.media.folders import find_media
@@ -211,3 +212,13 @@ def test_a_drawing_is_named_in_a_folder_and_refused_alone(tmp_path, caplog):
     assert "passed over 'logo.svg'" in caplog.text
     with pytest.raises(InputError, match=r"logo\.svg: \.svg files are not read"):
         photos.read_photo(tmp_path / "logo.svg")
+
+
+def test_jpeg_xl_and_a_mended_png_give_a_sidecar_their_metadata(tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Copyright] = "The owner"
+    (tmp_path / "a.jxl").write_bytes(pyjpegxl.jpeg_to_jxl(saved(UPRIGHT, "JPEG", exif=exif)))
+    png = saved(UPRIGHT, "PNG", exif=exif, dpi=(72, 72))
+    (tmp_path / "a.png").write_bytes(png.replace(b"pHYs\0", b"pHYs\1"))
+    for path in tmp_path.iterdir():
+        assert read_embedded(path).texts("dc:rights") == ["The owner"]
