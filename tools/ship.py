@@ -13,7 +13,9 @@ import numpy as np
 from mscap_tf.cli import runner
 from mscap_tf.errors import InputError
 from mscap_tf.papers.manifest import read_manifest, write_manifest
+from mscap_tf.support.arrays import read_arrays
 from mscap_tf.support.backend import load_tensorflow
+from mscap_tf.support.files import atomic_write
 
 MODELS = Path(__file__).parents[1] / "models"
 MAX_BYTES = 30_000_000
@@ -26,13 +28,13 @@ def main(arguments: Sequence[str]) -> int:
     manifest = read_manifest(source)
     load_tensorflow()
     from mscap_tf.papers.model import WEIGHTS_FILE
-    from mscap_tf.support.arrays import read_arrays, write_arrays
 
     weights = read_arrays(source / WEIGHTS_FILE)
-    weights = {name: values.astype(np.float16) for name, values in weights.items()}
-    if (size := sum(values.nbytes for values in weights.values())) > MAX_BYTES:
-        raise InputError(f"{source}: has {size:,} bytes of weights: the limit is {MAX_BYTES:,}")
-    write_arrays(target / WEIGHTS_FILE, weights)
+    with atomic_write(target / WEIGHTS_FILE) as file:
+        # StyleNet's weights are 32 MB until they are compressed.
+        np.savez_compressed(file, **{name: own.astype(np.float16) for name, own in weights.items()})
+        if (size := file.tell()) > MAX_BYTES:
+            raise InputError(f"{source}: has {size:,} bytes of weights: the limit is {MAX_BYTES:,}")
     write_manifest(
         target, dataclasses.replace(manifest, data={"dataset": manifest.data["dataset"]})
     )
