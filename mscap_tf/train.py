@@ -41,7 +41,7 @@ def main(arguments: Sequence[str]) -> int:
 
 def _as_begun(config: Any, arguments: Sequence[str], recorded: Mapping[str, Any]) -> Any:
     """Gives a flag that `arguments` leave out the run's own value, as defaults may have changed."""
-    began, now = getattr(config, "UNRECORDED", {}) | recorded, _values(config)
+    began, now = {**getattr(config, "UNRECORDED", {}), **recorded}, _values(config)
     flags = {
         name: f"--{'' if value else 'no'}{name}" if isinstance(value, bool) else f"--{name}={value}"
         for name, value in began.items()

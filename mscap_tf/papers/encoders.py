@@ -1,10 +1,10 @@
 """Pretrained image encoders. Training and captioning both go through this one resize."""
 
-import contextlib
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -75,19 +75,23 @@ def load_encoder(name: str) -> Encoder:
     if (folder := locate(name)) is None:
         size = _PIXELS_SIDE**2 * 3
         return Encoder(_PIXELS_SIDE, lambda pixels: tf.reshape(pixels / 127.5 - 1, [-1, size]))
-    with reading_checkpoint(folder):
-        if not is_siglip(folder):
-            return _resnet(folder)
+    try:
+        config = json.loads((folder / CONFIG_FILE).read_bytes())
+        if config.get("model_type") != "siglip":
+            return _resnet(folder, config)
         tower = ImageTower(folder)
-        return Encoder(tower.image_size, tower)
+        return Encoder(tower.image_size, tower)  # Only tracing it finds a missing tensor.
+    except Exception as error:  # keras-hub and safetensors each have their own.
+        raise InputError(
+            f"{folder}: is damaged, or is not a ResNet in timm's layout or a SigLIP"
+        ) from error
 
 
-def _resnet(folder: Path) -> Encoder:
+def _resnet(folder: Path, config: dict[str, Any]) -> Encoder:
     """A timm classifier without its head: the mean of its last feature map."""
     import keras_hub
 
     # keras-hub takes a config with this key for timm's, and so imports nothing that it names.
-    config = json.loads((folder / CONFIG_FILE).read_bytes())
     settings = config["pretrained_cfg"]
     if "class_name" in config or "resnet" not in config["architecture"]:
         raise ValueError("another architecture")
@@ -120,21 +124,3 @@ def locate(name: str) -> Path | None:
     return hub.download(
         repository, REVISIONS.get(repository), CHECKPOINT_FILES, "give that as the encoder"
     )
-
-
-def is_siglip(folder: Path) -> bool:
-    try:
-        return json.loads((folder / CONFIG_FILE).read_bytes())["model_type"] == "siglip"
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
-
-
-@contextlib.contextmanager
-def reading_checkpoint(folder: Path) -> Iterator[None]:
-    """Trace the network inside it too, since only that finds a missing tensor."""
-    try:
-        yield
-    except Exception as error:  # keras-hub and safetensors each have their own.
-        raise InputError(
-            f"{folder}: is damaged, or is not a ResNet in timm's layout or a SigLIP"
-        ) from error
