@@ -8,8 +8,8 @@ setup(
     package_dir={"mscap_tf.experiments": "experiments"},
     package_data={
         # At any depth, since templates and built-in models are in folders that are not packages.
-        "mscap_tf": ["py.typed", "**/*.html", "**/*.json", "**/*.npz", "**/*.txt"],
-        "mscap_tf.experiments": ["*.flags", "voices/*.tsv", "voices/*.md"],
+        "mscap_tf": ["py.typed", *(f"**/*.{each}" for each in "html json md npz tsv txt".split())],
+        "mscap_tf.experiments": ["*.flags", "voices/*", "critic/*"],
     },
     include_package_data=False,  # Or the file list of an earlier build would count too.
 )

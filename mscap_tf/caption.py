@@ -1,12 +1,13 @@
 """Usage: mscap caption [--model_dir=M] [--style=a,b] [--output=FILE | --sidecar=txt|xmp] PATH...
 
-Captions each photo, video clip, or folder of them. A file that cannot be read is named, the rest
-go on, and the exit status is 1.
+Captions each photo, video clip, or folder of them. A file that cannot be read, or a caption that
+cannot be written, is named, the rest go on, and the exit status is 1.
 """
 
 import codecs
 import contextlib
 import hashlib
+import itertools
 import logging
 import os
 import re
@@ -18,6 +19,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from mscap_tf.album import Album
 from mscap_tf.captioner import folder_contents, stream_captions
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
@@ -46,7 +48,7 @@ class CaptionConfig:
     """The model and the output.
 
     Attributes:
-        model_dir: A model folder, or the built-in smolvlm, which is the default.
+        model_dir: A model folder, the built-in quick, or the built-in smolvlm, the default.
         runtime: litert for int8 on the CPU, or keras for float. By default, the quicker.
         format: text, json, jsonl, csv or html. By default, as the output's extension says, or text.
         output: A file to write, in place of standard output. If the command is stopped, running it
@@ -105,7 +107,7 @@ class CaptionJob:
 
     def __init__(self, config: CaptionConfig, paths: Sequence[str]) -> None:
         self._config, self._controls, self._paths = config, config.controls, paths
-        self._failures = 0
+        self._failures, self._album = 0, Album()
         part, parts = _parse_shard(config.shard)
         self._names, self._unfound = _find_photos(paths)
         if not self._names:
@@ -152,7 +154,7 @@ class CaptionJob:
                 with output.open("wb") as file:
                     if kind == "csv":
                         file.write(codecs.BOM_UTF8)  # Without it, Excel misreads UTF-8.
-                    for piece in formatted(results, kind, self._names):
+                    for piece in formatted(results, kind, self._names, self._controls.keywords):
                         file.write(piece)
                         file.flush()
                     os.fsync(file.fileno())  # The journal is the only other copy.
@@ -167,11 +169,14 @@ class CaptionJob:
             for path, entry in journal.done.items()
             if path not in photos or entry.holds_for(self._contexts.get(path, ""))
         }
+        for caption in itertools.chain.from_iterable(kept.values()):
+            self._album.add(caption.style, caption.text)
         fresh = self._attempts(model, [photo for photo in self._photos if photo not in kept])
         with contextlib.closing(fresh):
             for photo in [*gone, *self._photos]:
                 if photo in kept:
                     journal.keep(photo)
+                    self._report_missing(photo, kept[photo])
                     yield photo, kept[photo]
                 elif (captions := next(fresh)[1]) is not None:
                     journal.add(photo, captions, self._contexts.get(photo, ""))
@@ -197,7 +202,8 @@ class CaptionJob:
                 with self._going_on():
                     if not captions:
                         raise InputError(f"{photo}: no caption keeps to the limits")
-                    if sidecars.write(photo, captions[0].text):
+                    first = captions[0]
+                    if first.text and sidecars.write(photo, first.text, first.keywords):
                         written.append(photo)
                         yield photo, captions
 
@@ -236,19 +242,27 @@ class CaptionJob:
     ) -> Generator[tuple[str, list[Caption] | None], None, None]:
         """Yields each photo with its captions, or with None once its failure has been told."""
         contexts = (self._contexts.get(photo, self._controls.context) for photo in photos)
-        results = stream_captions(model, photos, self._controls, contexts)
+        results = stream_captions(model, photos, self._controls, contexts, self._album)
         hidden = len(photos) < _PHOTOS_WORTH_A_BAR or len(photos) <= batch_size(model)
         with progress_bar("Captioning", len(photos), hidden, unit="photo") as bar:
             for photo, result in zip(photos, results, strict=True):
                 bar.update()
                 if isinstance(result, InputError):
                     self._fail(result)
+                else:
+                    self._report_missing(photo, result)
                 yield photo, None if isinstance(result, InputError) else result
+
+    def _report_missing(self, photo: str, captions: Sequence[Caption]) -> None:
+        for each in captions:
+            if each.missing:
+                self._fail(InputError(f"{photo}: has no {each.style} caption: {each.missing}"))
 
     def _print(self, results: Results) -> None:
         # On a terminal, the bar and the captions would write over one another.
         above_bar = tqdm.external_write_mode if sys.stdout.isatty() else contextlib.nullcontext
-        for piece in formatted(results, self._config.output_format, self._names):
+        kind = self._config.output_format
+        for piece in formatted(results, kind, self._names, self._controls.keywords):
             with above_bar(), runner.writing_stdout():
                 sys.stdout.buffer.write(piece)
                 sys.stdout.buffer.flush()

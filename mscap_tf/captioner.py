@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, Self, TypedDict, Unpack, cast, overload
 
 import numpy as np
 
+from mscap_tf.album import Album
 from mscap_tf.errors import InputError
 from mscap_tf.families import StoredModel, find_model
 from mscap_tf.media.folders import find_media
@@ -90,6 +91,9 @@ class Captioner:
     ) -> list[Caption] | list[list[Caption]]:
         """Returns a photo's captions, style by style; for many photos, one such list each.
 
+        One call does not repeat a styled caption while another fits. A style in which none can be
+        written gets a `Caption` with no text, whose `missing` says why.
+
         Args:
             photos: A path, the bytes or a binary file of a photo or clip, a PIL image, or an
                 [H, W, 3] array. Or many: a folder, or a list or other iterable of any of these.
@@ -99,10 +103,10 @@ class Captioner:
             style_strength: From 0, which is factual, through the default 1, to 2.
             num_captions: How many different captions to write in each style.
             block_words: Words that no caption may have, nor their plurals.
-            temperature: Above 0, words are sampled at this temperature in place of beam search.
-            seed: Decides what is sampled.
-            beam_size: In place of the model's own.
-            length_penalty: In place of the model's own. 0 favours short captions, 1 is neutral.
+            temperature: Above 0, captions are drawn by chance, the more freely the higher it is.
+            seed: Another number gives other captions.
+            beam_size: For the papers' models, in place of their own.
+            length_penalty: Likewise. 0 favours short captions, and 1 is neutral.
             voice: One voice or several, described in words. Their captions follow the styles'.
             context: Facts that the photo cannot show, such as a name.
             max_words: The most words in a caption, which is still a whole one.
@@ -137,6 +141,13 @@ class Captioner:
 
         results = stream_captions(self._model, sources(), controls)
         return (_named(pending.popleft(), result) for result in results)
+
+    def keywords(self, photo: Photo) -> list[str]:
+        """Returns up to ten plain nouns for what one photo shows, the surest first."""
+        check_controls(self._model, controls := Controls(self.styles[:1], keywords=True))
+        source = _read_file(photo) if _is_file(photo) else cast(Source, photo)
+        [result] = stream_captions(self._model, [source], controls)
+        return list(_or_raise(_named(photo, result)[1])[0].keywords)
 
     def add_style(
         self, name: str, corpus: _Path, output_dir: _Path, *, seed: int = 0, encoding: str = ""
@@ -230,12 +241,14 @@ def stream_captions(
     sources: Iterable[Source | InputError],
     controls: Controls,
     contexts: Iterable[str] | None = None,
+    album: Album | None = None,
 ) -> Iterator[Result]:
     """Yields each source's captions in order, or the reason why it has none.
 
-    `contexts` has one for each source, in place of that of `controls`.
+    `contexts` has one for each source, in place of that of `controls`. `album` has the captions
+    that an earlier try at the same job wrote.
     """
-    size = batch_size(model)
+    size, album = batch_size(model), album or Album()
     encoded = encode_media(model, sources, min(size, BATCH_SIZE))
     contexts = itertools.repeat(controls.context) if contexts is None else contexts
     pairs = zip(contexts, encoded, strict=False)
@@ -243,7 +256,8 @@ def stream_captions(
         for context, group in itertools.groupby(batch, key=lambda pair: pair[0]):
             own = [each for _, each in group]
             good = [each for each in own if not isinstance(each, InputError)]
-            texts = iter(model.generate(good, replace(controls, context=context)) if good else ())
+            asked = replace(controls, context=context)
+            texts = iter(model.generate(good, asked, album) if good else ())
             yield from (each if isinstance(each, InputError) else next(texts) for each in own)
 
 

@@ -20,7 +20,7 @@ class ExportConfig:
     """The model and the output.
 
     Attributes:
-        model_dir: A model folder, or the built-in smolvlm, which is the default.
+        model_dir: A model folder, the built-in quick, or the built-in smolvlm, the default.
         export_dir: The folder of numbered versions that TF Serving is pointed at.
     """
 

@@ -56,6 +56,7 @@ _FAMILIES = [
         methods="mscap stylenet nic nic_ft finetuned multitask".split(),
         built_in={},
     ),
+    _Entry("mscap_tf.memory.family", ["memory"], ["critic"], built_in={"quick": "memory/shipped"}),
     _Entry("mscap_tf.vlm.family", ["smolvlm"], ["voices"], built_in={"smolvlm": "vlm/shipped"}),
 ]
 

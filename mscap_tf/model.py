@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from mscap_tf.album import Album
 from mscap_tf.errors import InputError
 from mscap_tf.support.checks import check_range, make_integers
 
@@ -29,10 +30,22 @@ Tensor = Any
 
 @dataclass(frozen=True)
 class Caption:
-    """One caption and its style. As a string, it is its text."""
+    """One caption and its style. As a string, it is its text.
+
+    Attributes:
+        missing: If no caption could be written in this style, why not. The text is then empty.
+        confidence: For a factual caption from a built-in model, the chance that it is true.
+        keywords: The photo's, if they were asked for.
+    """
 
     style: str
     text: str
+    missing: str = ""
+    confidence: float | None = field(default=None, compare=False)
+    keywords: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "keywords", tuple(self.keywords))  # JSON gives a list.
 
     def __str__(self) -> str:
         return self.text
@@ -40,7 +53,7 @@ class Caption:
 
 @dataclass(frozen=True)
 class SearchOverrides:
-    """Beam search, where not as the model says.
+    """Beam search in the papers' models, where not as the model says.
 
     Attributes:
         beam_size: How many unfinished captions beam search keeps.
@@ -67,11 +80,12 @@ class Controls:
         style_strength: From 0, which is factual, to 2.
         num_captions: How many different captions to write in each style.
         block_words: Words that no caption may have, nor their plurals, separated by commas.
-        temperature: Above 0, words are sampled at this temperature in place of beam search.
-        seed: Decides what is sampled.
+        temperature: Above 0, captions are drawn by chance, the more freely the higher it is.
+        seed: Another number gives other captions.
         voice: Any voice, described in words, as in "a tired museum guide". It may be repeated.
         context: Facts that the photo cannot show, as in "our dog Biscuit, in Cornwall".
         max_words: The most words in a caption, which is still a whole one.
+        keywords: Also lists up to ten things that the photo shows.
     """
 
     style: tuple[str, ...] = ()
@@ -84,6 +98,7 @@ class Controls:
     voice: tuple[str, ...] = ()
     context: str = ""
     max_words: int | None = None
+    keywords: bool = False
 
     def __post_init__(self) -> None:
         make_integers(self, "num_captions", "seed")
@@ -132,7 +147,7 @@ class ServingGraph(NamedTuple):
     Attributes:
         image_size: The side S of the pictures that `encode` takes.
         resize: Maps a float32 photo, [H, W, 3] in 0..255, to [S, S, 3].
-        encode: Maps [B, S, S, 3] to the encodings, [B, ...].
+        encode: Maps [B, S, S, 3] to the encodings: a tensor of [B, ...], or a tuple of them.
         generate: Maps (encodings, int32 style numbers [B], float32 strength, blocked words [N],
             int32 count) to strings, [B, count].
         compose: Maps (encodings, voices [B], contexts [B], int32 word limits [B]) to strings, [B].
@@ -162,10 +177,13 @@ class Model(Protocol):
     def encode(self, prepared: Sequence[np.ndarray]) -> Sequence[Encoding]:
         """Returns one encoding for each of one or more prepared photos or clips."""
 
-    def generate(self, encodings: Sequence[Encoding], controls: Controls) -> list[list[Caption]]:
+    def generate(
+        self, encodings: Sequence[Encoding], controls: Controls, album: Album | None = None
+    ) -> list[list[Caption]]:
         """Returns each encoding's captions, style by style. Any styles in `controls` are known.
 
-        It refuses a voice, context or word limit that it cannot follow, even with no encodings.
+        It refuses a control that it cannot follow, even with no encodings. A model that has other
+        captions to offer avoids those in `album`, and adds its own.
         """
 
     def save(self, folder: Path) -> None: ...
@@ -209,7 +227,7 @@ def batch_size(model: Model) -> int:
 def check_controls(model: Model, controls: Controls) -> None:
     """Refuses what the model cannot follow, before any photo is read or any file is made."""
     check_styles(controls.style, model.styles)
-    if controls.voice or controls.context or controls.max_words:
+    if controls.voice or controls.context or controls.max_words or controls.keywords:
         model.generate([], controls)
 
 

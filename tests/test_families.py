@@ -32,7 +32,7 @@ class Brightness:
     def encode(self, prepared):
         return [int(each.mean()) for each in prepared]
 
-    def generate(self, encodings, controls):
+    def generate(self, encodings, controls, album=None):
         styles = controls.style or self.styles
         return [[Caption(style, f"A level of {each}.") for style in styles] for each in encodings]
 

@@ -27,7 +27,7 @@ class Toy:
     def encode(self, prepared):
         return [int(each.mean()) for each in prepared]
 
-    def generate(self, encodings, controls):
+    def generate(self, encodings, controls, album=None):
         if self.word_level and (controls.voice or controls.context or controls.max_words):
             raise InputError("this one is word-level")
         if encodings:

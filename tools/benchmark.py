@@ -22,7 +22,7 @@ from speed import latency, smolvlm
 _LSTM_TASKS = "mscap_pretrain", "stylenet_train", "joint_step", "beam", "encode_folder"
 TASKS = (
     *("first_start", "cold_start", "photo_vs_transformers", "folder_vs_transformers"),
-    *("decode_vs_llama_cpp", "one_photo", *_LSTM_TASKS),
+    *("folder_vs_release", "decode_vs_llama_cpp", *_LSTM_TASKS),
 )
 _FOLDER_SIZE = 64
 
@@ -37,7 +37,7 @@ class Options:
         task: One task to run, in place of all. May be repeated.
         rounds: Timed turns for each contender, of which the median is given.
         encoder: For encode_folder.
-        photo: For one_photo, cold_start and first_start.
+        photo: For cold_start and first_start.
     """
 
     json: bool = False
@@ -76,8 +76,8 @@ def _latency(name: str, options: Options, photos: Sequence[Path]) -> Iterator[la
         "cold_start": smolvlm.cold_start(photo, rounds),
         "photo_vs_transformers": smolvlm.photo_vs_transformers(photos, rounds),
         "folder_vs_transformers": smolvlm.folder_vs_transformers(photos),
+        "folder_vs_release": smolvlm.folder_vs_release(photos[: 1 + 2 * rounds]),
         "decode_vs_llama_cpp": smolvlm.decode_vs_llama_cpp(rounds),
-        "one_photo": latency.one_photo(photo, rounds),
     }[name]
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from mscap_tf.cli import runner
 from mscap_tf.errors import InputError
 from mscap_tf.media.photos import read_photo
+from mscap_tf.memory.encoder import square_picture
 from mscap_tf.vlm.adapter import GENERAL, SHIPPED, read_adapter
 from mscap_tf.vlm.backbone import Backbone
-from mscap_tf.vlm.model import prepare
 from mscap_tf.vlm.prompts import Prompts
 from mscap_tf.vlm.runtime import open_runtime
 from mscap_tf.vlm.search import ROOT, Tree
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str]) -> int:
     same = dict.fromkeys(worst, 0)
     holes = base.special("<image>") * base.sizes.photo_tokens
     for path in arguments:
-        pixels = prepare([read_photo(path)], base.sizes.image_size)
+        pixels = square_picture([read_photo(path)], base.sizes.image_size)
         result = theirs.generate(
             input_ids=torch.tensor([[*prompts.before_photo, *holes, *prompts.describe]]),
             pixel_values=torch.tensor(pixels / 127.5 - 1).float().permute(2, 0, 1)[None, None],

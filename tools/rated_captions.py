@@ -1,46 +1,40 @@
-"""Usage: python tools/rated_captions.py --data_dir=D --split=val|test --output_dir=O --system=S...
+"""Usage: python tools/rated_captions.py --data_dir=D --photos=SET [--model_dir=M] > FILE.jsonl
 
-Writes the captions that blind raters compare, as O/S.jsonl:
-  smolvlm, base             Five styles of 100 photos: a model, and the untuned SmolVLM
-  added                     The model's added styles, on 40 of them
-  voices                    Ten voices that are not in the corpus, five for each of the 40
-  short                     Five styles within eight words, on the 40
-  context                   Five styles, given facts that name the subject
+Captions a set of photos as one album, for tools/blind_ratings.py. Paths are under D. The sets:
+  validation, test    The splits that docs/model.md describes
+  coco                All of coco/val2017
+  dogs, children      Flickr8k's first photos of them, by its human captions
+  sensitive           Its photos of tears, injury, poverty, ruin or a wheelchair
+  sad_notes, notes    Four photos, with each of the contexts in the results folder
+It ends by counting, on standard error, the styled captions that were not recalled from the memory.
 """
 
-import csv
 import json
+import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mscap_tf import Caption
+from mscap_tf.album import Album
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.families import find_model
-from mscap_tf.media.photos import read_photo
+from mscap_tf.media.frames import encode_media
+from mscap_tf.memory.scenes import COMFORT
+from mscap_tf.memory.store import SHIPPED, read_memory
 from mscap_tf.model import Controls
 from mscap_tf.support.progress import progress_bar
-from mscap_tf.vlm.adapter import FACTUAL, GENERAL, read_adapter
-from mscap_tf.vlm.backbone import Backbone
-from mscap_tf.vlm.examples import CachedVision
-from mscap_tf.vlm.model import Photo, VisionLanguageModel, photo_seed, prepare
-from mscap_tf.vlm.prompts import Prompts
-from mscap_tf.vlm.runtime import open_runtime
-from mscap_tf.vlm.search import ROOT, Search, Searcher, Tree
 
-SPLITS = {"val": ("everyday/val", "coco/train2017"), "test": ("everyday/test", "coco/val2017")}
-VOICES = {
-    "val": "a tennis coach,a sheriff,a violinist,a nun,a smuggler,a cave explorer,lonely,guilty,"
-    "a prophecy,a safety briefing",
-    "test": "a ski instructor,an Egyptian pharaoh,a butcher,a samurai,a bank robber,Santa Claus,"
-    "terrified,embarrassed,a ransom note,a sermon",
+ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "experiments/results/default"
+FLICKR_WORDS = {
+    "dogs": "dogs?",
+    "children": "boys?|girls?|child|children|kids?",
+    "sensitive": "wheelchair|hospital|grave|graveyard|cemetery|crying|cries|homeless|bandaged?"
+    "|injured|stretcher|funeral|flooded|rubble|wrecked|crutches",
 }
-CONTEXTS = Path(__file__).parents[1] / "experiments/results/smolvlm/contexts.tsv"
-SHORT_WORDS = 8
-
-_PHOTOS_PER_FOLDER, _FEWER_PER_FOLDER = 50, 20
 
 
 @dataclass(frozen=True)
@@ -48,118 +42,77 @@ class Options:
     """Which captions to write.
 
     Attributes:
-        data_dir: The folder that has everyday/ and coco/.
-        split: val or test.
-        model_dir: A model of the default family.
-        output_dir: Gets a file for each system.
-        system: May be repeated.
-        runtime: litert for int8, or keras for float.
+        data_dir: The folder that has everyday/, coco/, web/ and flickr8k/.
+        photos: The set.
+        count: The most photos to take from it.
+        model_dir: A model folder, or a built-in model.
     """
 
     data_dir: str = ""
-    split: str = "val"
-    model_dir: str = "smolvlm"
-    output_dir: str = ""
-    system: tuple[str, ...] = ("smolvlm", "base")
-    runtime: str = "litert"
+    photos: str = "validation"
+    count: int = 1000
+    model_dir: str = ""
 
 
-class Systems:
-    """Each public method yields a system's photos with their captions."""
+def photos_and_contexts(data: Path, name: str) -> list[tuple[Path, str]]:
+    def files(folder: str) -> list[Path]:
+        return sorted((data / folder).glob("*.jpg"))
 
-    def __init__(self, options: Options) -> None:
-        self._data, self._split = Path(options.data_dir), options.split
-        folders = [sorted((self._data / each).glob("*.jpg")) for each in SPLITS[options.split]]
-        self._all = [path for each in folders for path in each[:_PHOTOS_PER_FOLDER]]
-        self._fewer = [path for each in folders for path in each[:_FEWER_PER_FOLDER]]
-        self._adapter = read_adapter(find_model(options.model_dir).folder)
-        self._base = Backbone(self._adapter.base)
-        self._runtime = open_runtime(self._base, self._adapter, options.runtime)
-        self._model = VisionLanguageModel(self._base, self._adapter, self._runtime)
-        is_int8 = options.runtime == "litert"
-        self._vision = CachedVision(self._base) if is_int8 else self._runtime.see
-        self._built_in = self._adapter.built_in
-
-    def smolvlm(self) -> Iterator[tuple[Path, list[Caption]]]:
-        return self._each(self._all, lambda _: Controls(self._built_in))
-
-    def added(self) -> Iterator[tuple[Path, list[Caption]]]:
-        return self._each(self._fewer, lambda _: Controls(self._adapter.added))
-
-    def voices(self) -> Iterator[tuple[Path, list[Caption]]]:
-        voices = tuple(VOICES[self._split].split(","))
-        return self._each(self._fewer, lambda number: Controls(voice=voices[number % 2 :: 2]))
-
-    def short(self) -> Iterator[tuple[Path, list[Caption]]]:
-        return self._each(self._fewer, lambda _: Controls(self._built_in, max_words=SHORT_WORDS))
-
-    def context(self) -> Iterator[tuple[Path, list[Caption]]]:
-        table = csv.DictReader(CONTEXTS.read_text().splitlines(), delimiter="\t")
-        rows = [row for row in table if self._data / row["photo"] in self._all]
-        paths = [self._data / row["photo"] for row in rows]
-        results = self._each(paths, lambda n: Controls(self._built_in, context=rows[n]["context"]))
-        named: list[bool] = []
-        for row, (path, captions) in zip(rows, results, strict=True):
-            named += [row["name"] in each.text for each in captions]
-            yield path, captions
-        print(f"{sum(named)} of {len(named)} captions have the name, spelled right")
-
-    def base(self) -> Iterator[tuple[Path, list[Caption]]]:
-        """Asks for each style in words. The factual caption does best if it must start with "A"."""
-        base, prompts = self._base, Prompts(self._base)
-        searcher = Searcher(base, prompts.end)
-        questions = [
-            "Write a very short caption naming the main subject, in under ten words.",
-            *(f"Write a very short {s} caption for this photo." for s in self._built_in[1:]),
-        ]
-        asks = [
-            [prompts.describe[0], *base.encode(each), prompts.end, *base.encode("\nAssistant:")]
-            for each in questions
-        ]
-        for path in self._all:
-            tree = Tree(base, self._runtime, {GENERAL: self._adapter.s[GENERAL]})
-            seen = tree.read(ROOT, (prompts.before_photo, None), (self._photo(path).tokens, None))
-            nodes = tree.read_all([(seen, [(ask, None)]) for ask in asks])
-            searches = [
-                Search(None, _anything, searcher.openings(node, _start(style))[:1])
-                for style, node in zip(self._built_in, nodes, strict=True)
-            ]
-            searcher.run(tree, searches)
-            texts = [searcher.text(each.best().tokens) for each in searches]
-            yield path, list(map(Caption, self._built_in, texts))
-
-    def _each(
-        self, paths: Sequence[Path], controls: Callable[[int], Controls]
-    ) -> Iterator[tuple[Path, list[Caption]]]:
-        for number, path in enumerate(paths):
-            yield path, self._model.generate([self._photo(path)], controls(number))[0]
-
-    def _photo(self, path: Path) -> Photo:
-        pixels = prepare([read_photo(path)], self._base.sizes.image_size)
-        return Photo(self._vision(pixels), photo_seed(pixels))
-
-
-def _anything(text: str, is_whole: bool) -> bool:
-    return True
-
-
-def _start(style: str) -> Callable[[str, bool], bool]:
-    return (lambda text, _: text == "A") if style == FACTUAL else _anything
+    if name.endswith("notes"):
+        photos = {each.stem: each for each in (ROOT / "tests/pictures").glob("*.jpg")}
+        photos["castle"] = data / "everyday/val/castle.jpg"
+        rows = (line.split("\t") for line in (RESULTS / f"{name}.tsv").read_text().splitlines())
+        return [(photos[photo], context) for photo, context in rows]
+    if name in FLICKR_WORDS:
+        lines = (data / "flickr8k/Flickr8k.token.txt").read_text().splitlines()
+        pattern = re.compile(rf"\t.*\b({FLICKR_WORDS[name]})\b", re.IGNORECASE)
+        votes = Counter(line.partition("#")[0] for line in lines if pattern.search(line))
+        paths = [each for each in files("flickr8k/Flicker8k_Dataset") if votes[each.name] >= 2]
+    else:
+        paths = {
+            "validation": [*files("everyday/val"), *files("coco/train2017"), *files("web/val")],
+            "test": [*files("everyday/test"), *files("coco/val2017")[50:100], *files("web/test")],
+            "coco": files("coco/val2017"),
+        }[name]
+    return [(each, "") for each in paths]
 
 
 def main(arguments: Sequence[str]) -> int:
     options = CommandLine(__doc__, Options).parse_flags(arguments)
-    systems, folder = Systems(options), Path(options.output_dir)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in options.system:
-        rows = [
-            {"path": str(path), "style": each.style, "caption": each.text}
-            for path, captions in progress_bar(name, None, iterable=getattr(systems, name)())
-            for each in captions
+    data, model = Path(options.data_dir), find_model(options.model_dir).load()
+    pairs = photos_and_contexts(data, options.photos)[: options.count]
+    scenes, album, encodings = read_memory(SHIPPED).scenes, Album(), {}
+    tags = {
+        caption: scenes.tags[scene]
+        for captions in scenes.captions.values()
+        for caption, scene in zip(captions, scenes.line_scenes, strict=True)
+    }
+    uses, written, missing, comforted = Counter(), set(), 0, 0
+    for path, context in progress_bar("Captioning", len(pairs), iterable=pairs):
+        if path not in encodings:
+            [encodings[path]] = encode_media(model, [path])
+        [captions] = model.generate(
+            [encodings[path]], Controls(context=context, keywords=True), album
+        )
+        name = str(path.relative_to(data if path.is_relative_to(data) else ROOT))
+        for each in captions:
+            row = {"path": name, "style": each.style, "caption": each.text}
+            if each.confidence:
+                row |= {"confidence": each.confidence, "keywords": each.keywords}
+            print(json.dumps(row, ensure_ascii=False), flush=True)
+        styled = [each.text for each in captions[1:]]
+        found = [
+            next((tags[line] for line in tags if text.endswith(line)), None) for text in styled
         ]
-        lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-        (folder / f"{name}.jsonl").write_text("".join(lines))
-        print(f"{name}: the longest has {max(len(row['caption'].split()) for row in rows)} words")
+        written.update(name for text, tag in zip(styled, found, strict=True) if text and not tag)
+        uses.update(filter(None, styled))
+        missing += styled.count("")
+        comforted += set(found) == {COMFORT}
+    print(
+        f"{len(pairs)} photos: {len(written)} with a pattern, {comforted} with words of sympathy. "
+        f"Captions: {missing} missing, {uses.total() - len(uses)} repeated.",
+        file=sys.stderr,
+    )
     return 0
 
 

@@ -138,12 +138,12 @@ class _Answers:
             return
         path, voice = Path(upload), (voice or "").strip()
         styles: dict[str, list[Sequence[_Piece]]] = {}
+        missing: dict[str, str] = {}
 
         def html(problem: str = "", waiting: bool = False) -> str:
             photo = {"name": path.name, "image": self._thumbnail(path)}
-            return "".join(
-                render("demo.html", photo=photo, styles=styles, problem=problem, waiting=waiting)
-            )
+            shown = {"photo": photo, "styles": styles, "missing": missing}
+            return "".join(render("demo.html", problem=problem, waiting=waiting, **shown))
 
         try:
             controls = Controls(
@@ -158,11 +158,15 @@ class _Answers:
                 yield html(waiting=True), None
                 encoding = self._encoding(path)
                 for caption in self._model.generate([encoding], stage)[0]:
-                    styles.setdefault(caption.style, []).append(self._pieces(encoding, caption))
+                    if caption.missing:
+                        missing[caption.style] = caption.missing
+                    else:
+                        pieces = self._pieces(encoding, caption)
+                        styles.setdefault(caption.style, []).append(pieces)
         except InputError as error:
             yield html(str(error).replace(upload, path.name)), request
         else:
-            yield html("" if styles else "No caption keeps to these limits."), request
+            yield html("" if styles or missing else "No caption keeps to these limits."), request
 
     def _encode(self, path: Path) -> Encoding:
         [encoding] = encode_media(self._model, [path])

@@ -16,13 +16,11 @@ from mscap_tf.data.text_files import read_lines
 from mscap_tf.errors import InputError
 from mscap_tf.support.backend import set_threads
 from mscap_tf.support.checks import check_range
+from mscap_tf.support.files import experiments_dir
 
 Config = TypeVar("Config")
 
 _COMMA_SEPARATED = ("styles", "style", "block_words")
-_PACKAGE = Path(__file__).parents[1]
-# Installed, the flagfiles are inside the package; in a checkout, beside it.
-_EXPERIMENT_FOLDERS = (_PACKAGE / "experiments", _PACKAGE.parent / "experiments")
 _MAX_FLAGFILE_DEPTH = 8
 
 
@@ -89,7 +87,7 @@ class CommandLine(Generic[Config]):
         def command(*others: str, config: Any = None, machine: _Machine | None = None) -> None:
             """Cyclopts fills this signature."""
 
-        command.__annotations__["config"] = self._config
+        command.__annotations__["config"] = self._config | None
         app = cyclopts.App(default_parameter=_SPELLING, help_flags=(), version_flags=())
         app.default(command)
         tokens = [*_expand(arguments[:end]), *arguments[end:]]
@@ -162,8 +160,8 @@ def find_flagfile(name: str, inside: Collection[Path] = ()) -> Path:
     path = Path(name).expanduser()
     places = [path, *(parent.with_name(path.name) for parent in inside if path.name)]
     if str(path.parent) in (".", "experiments"):
-        places += [folder / f"{path.stem}.flags" for folder in _EXPERIMENT_FOLDERS]
+        places.append(experiments_dir() / f"{path.stem}.flags")
     if found := next((place for place in places if place.is_file()), None):
         return found
-    known = sorted(each.stem for folder in _EXPERIMENT_FOLDERS for each in folder.glob("*.flags"))
+    known = sorted(each.stem for each in experiments_dir().glob("*.flags"))
     raise InputError(f"{name}: no such flagfile. The package's own are {', '.join(known)}")

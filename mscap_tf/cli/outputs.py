@@ -12,7 +12,7 @@ import json
 import logging
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,29 +35,48 @@ JOURNAL_VERSION = 3
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LONGEST_NAME = 245  # in bytes: the journal's name is ten more, and most systems allow 255
+_MISSING = "(missing)"
 _RESTART = '"restart"'
 # Before version 3, a built-in model was recorded by its folder, which is in one installation.
 _BUILT_IN_FOLDERS = {"/mscap_tf/shipped": "grounded", "/mscap_tf/vlm/shipped": "smolvlm"}
 
 
-def formatted(results: Results, kind: str, names: Mapping[str, str]) -> Iterator[bytes]:
+def formatted(
+    results: Results, kind: str, names: Mapping[str, str], keywords: bool = False
+) -> Iterator[bytes]:
     """Streams one of `FORMATS`. A gallery is for sharing, so it shows `names` in place of paths."""
-    writers = {"text": _text, "json": _json, "jsonl": _jsonl, "csv": _csv}
-    pieces = _gallery(results, names) if kind == "html" else writers[kind](results)
-    return (piece.encode("utf-8", "backslashreplace") for piece in pieces)
+    writers: dict[str, Callable[[Results], Iterator[str]]] = {
+        "text": _text,
+        "json": _json,
+        "jsonl": _jsonl,
+        "csv": lambda results: _csv(results, keywords),
+        "html": lambda results: _gallery(results, names),
+    }
+    return (piece.encode("utf-8", "backslashreplace") for piece in writers[kind](results))
 
 
 def _text(results: Results) -> Iterator[str]:
     for path, captions in results:
         width = max((len(each.style) for each in captions), default=0)
-        lines = [path, *(f"  {each.style:<{width}}  {each.text}" for each in captions)]
+        lines = [path, *(f"  {each.style:<{width}}  {each.text or _MISSING}" for each in captions)]
+        if captions and captions[0].keywords:
+            lines.append(f"  keywords: {', '.join(captions[0].keywords)}")
         yield "".join(printable(line) + "\n" for line in lines)
 
 
 def _jsonl(results: Results) -> Iterator[str]:
     for path, captions in results:
-        rows = ({"path": path, "style": each.style, "caption": each.text} for each in captions)
+        rows = (
+            {"path": path, "style": each.style, "caption": each.text, **_extras(each)}
+            for each in captions
+        )
         yield "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def _extras(caption: Caption) -> dict[str, Any]:
+    """Its fields beyond the style and text, where they are set."""
+    _, _, *fields = dataclasses.asdict(caption).items()
+    return {name: value for name, value in fields if value not in ("", None, ())}
 
 
 def _json(results: Results) -> Iterator[str]:
@@ -68,16 +87,17 @@ def _json(results: Results) -> Iterator[str]:
     yield "[]\n" if before == "[\n" else "\n]\n"
 
 
-def _csv(results: Results) -> Iterator[str]:
+def _csv(results: Results, keywords: bool) -> Iterator[str]:
     def cell(text: str, guard: str = "'") -> str:
         """A spreadsheet would run a cell that starts like a formula."""
         return guard + text if text.startswith(_FORMULA_STARTS) else text
 
-    yield "path,style,caption\r\n"
+    yield f"path,style,caption{',keywords' * keywords}\r\n"
     for path, captions in results:
         lines = io.StringIO()
-        rows = ((cell(path, "./"), cell(each.style), cell(each.text)) for each in captions)
-        csv.writer(lines).writerows(rows)
+        for each in captions:
+            cells = each.style, each.text, *[", ".join(each.keywords)] * keywords
+            csv.writer(lines).writerow([cell(path, "./"), *map(cell, cells)])
         yield lines.getvalue()
 
 
@@ -96,11 +116,11 @@ def _gallery(results: Results, names: Mapping[str, str], pictures: bool = True) 
     return render("gallery.html", photos=photos)
 
 
-def _is_unedited(content: bytes, results: Results) -> bool:
+def _is_unedited(content: bytes, results: Results, keywords: bool) -> bool:
     """Whether the content is these results in some format, or as much as a stopped run wrote."""
     content = content.removeprefix(codecs.BOM_UTF8)
     for kind in FORMATS:
-        if kind != "html" and b"".join(formatted(results, kind, {})).startswith(content):
+        if kind != "html" and b"".join(formatted(results, kind, {}, keywords)).startswith(content):
             return True
     # A gallery's pictures and names cannot be made again, since its photos may be gone.
     page = re.sub("<img [^>]*>?", "", content.decode(errors="ignore"))
@@ -124,7 +144,7 @@ class Entry(NamedTuple):
         return self.context == context and self.fingerprint in (None, _fingerprint(self.path))
 
     def line(self) -> str:
-        captions = [(each.style, each.text) for each in self.captions]
+        captions = list(map(dataclasses.astuple, self.captions))
         return json.dumps([self.path, captions, self.location, self.context, self.fingerprint])
 
 
@@ -174,7 +194,7 @@ class Journal:
             return
         if not self._settings:
             raise InputError(f"{output}: already exists: delete it, or choose another output")
-        if not _is_unedited(output.read_bytes(), written):
+        if not _is_unedited(output.read_bytes(), written, bool(self._settings.get("keywords"))):
             raise InputError(
                 f"{output}: was edited after its job stopped, so it was left as it is: rename it, "
                 "and the same command will finish the job in a new file"

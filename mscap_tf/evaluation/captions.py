@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from mscap_tf.album import Album
 from mscap_tf.data.caption_files import read_entries
 from mscap_tf.data.columns import MEDIA_NAME
 from mscap_tf.data.public_sets import coco_photo_id
@@ -49,12 +50,12 @@ class ModelSource:
     def captions(self, photos: Mapping[str, Path | None], styles: Sequence[str]) -> list[Sentence]:
         """Returns a caption of each usable photo in each style, style by style."""
         model, controls = self.load(), replace(self.controls, style=tuple(styles))
-        encoded, captions = self._encodings(model, photos), []
+        encoded, captions, album = self._encodings(model, photos), [], Album()
         # A model that reads pixels takes seconds a photo, so its bar moves with each.
         size = _PHOTOS_PER_BATCH if isinstance(model, FeatureModel) else 1
         with progress_bar("Captioning", len(photos), unit="photo") as bar:
             while batch := dict(itertools.islice(encoded, size)):
-                written = model.generate([*batch.values()], controls)
+                written = model.generate([*batch.values()], controls, album)
                 for photo, own in zip(batch, written, strict=True):
                     captions += [Sentence(each.text, each.style, photo) for each in own]
                 bar.update(len(batch))

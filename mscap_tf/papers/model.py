@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from mscap_tf.album import Album
 from mscap_tf.data.tokenizer import tokenize
 from mscap_tf.errors import InputError
 from mscap_tf.model import Caption, Controls, FeatureGraph, ServingGraph
@@ -72,8 +73,10 @@ class LSTMModel:
         found = [photo for photo in photos if photo in table]
         return dict(zip(found, table.of(found), strict=True))
 
-    def generate(self, encodings: Sequence[np.ndarray], controls: Controls) -> list[list[Caption]]:
-        for name in ("voice", "context", "max_words"):
+    def generate(
+        self, encodings: Sequence[np.ndarray], controls: Controls, album: Album | None = None
+    ) -> list[list[Caption]]:
+        for name in ("voice", "context", "max_words", "keywords"):
             if getattr(controls, name):
                 raise InputError(f"{name} needs the smolvlm model: this one is a word-level LSTM")
         features, count = np.asarray(encodings), controls.num_captions

@@ -6,19 +6,15 @@ import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from mscap_tf.errors import InputError
-from mscap_tf.model import FeatureGraph, Model
+from mscap_tf.model import Model
 from mscap_tf.serving.signatures import build_signatures
 from mscap_tf.serving.warm_up import write_warm_up
 from mscap_tf.support.files import atomic_folder
 
 
-def export(model: Model, root: Path, features: FeatureGraph | None = None) -> Path:
-    """Returns the version's folder, which a watching server sees only once it is whole.
-
-    `features` serves `from_features` in the model's place. It must have the same styles.
-    """
+def export(model: Model, root: Path) -> Path:
+    """Returns the version's folder, which a watching server sees only once it is whole."""
     graph = model.serving_graph()
-    graph = graph._replace(features=features or graph.features)
     versions = [int(each.name) for each in root.glob("*") if each.name.isdecimal()]
     folder = root / str(1 + max(versions, default=0))
     with atomic_folder(folder) as partial:

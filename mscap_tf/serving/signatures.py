@@ -18,6 +18,9 @@ from mscap_tf.serving.photos import read_photo
 
 Outputs = dict[str, tf.Tensor]
 
+_each = tf.nest.map_structure
+
+_MISSING = "no caption in this style fits the photo, keeps to the limits and is tactful"
 _PHOTOS_DECODED_AT_ONCE = 2
 _CONTROLS = (
     tf.TensorSpec([None], tf.int32),  # style numbers
@@ -81,7 +84,7 @@ class _Served:
         # Traced once each, so that the signatures share their graphs.
         self._see = _trace(self._encode, tf.TensorSpec([None], tf.string))
         encodings = self._see.structured_outputs[0]
-        spec = tf.TensorSpec([None, *encodings.shape[1:]], encodings.dtype)
+        spec = _each(lambda each: tf.TensorSpec([None, *each.shape[1:]], each.dtype), encodings)
         self._generate = self._from_features = _trace(graph.generate, spec, *_CONTROLS)
         if graph.features and graph.features.generate is not graph.generate:
             spec = tf.TensorSpec([None, graph.features.size])
@@ -129,6 +132,7 @@ class _Served:
             lambda: tf.fill([tf.size(numbers), 1], ""),
         )
         errors = tf.where(errors == "", problem, errors)
+        errors = tf.where((errors == "") & (texts[:, 0] == ""), _MISSING, errors)
         return {"captions": tf.where(errors[:, None] == "", texts, ""), "error": errors}
 
     def compose(
@@ -154,19 +158,17 @@ class _Served:
         ):
             errors = tf.where(fits | (errors != ""), errors, message)
         rows = tf.where(errors == "")
-        inputs = (tf.gather_nd(each, rows) for each in (encodings, voice, context, max_words))
+        inputs = _each(
+            partial(tf.gather, indices=rows[:, 0]), (encodings, voice, context, max_words)
+        )
         texts = self._graph.compose(*inputs)
-        return {
-            "caption": tf.tensor_scatter_nd_update(tf.zeros_like(errors), rows, texts),
-            "error": errors,
-        }
+        return _outputs(tf.tensor_scatter_nd_update(tf.zeros_like(errors), rows, texts), errors)
 
     def all_styles(self, image_bytes: tf.Tensor) -> Outputs:
         encodings, errors = self._see(image_bytes)
         photos, count = tf.size(errors), len(self._styles)
-        texts = _best(
-            self._generate, tf.repeat(encodings, count, 0), tf.tile(tf.range(count), [photos])
-        )
+        repeated = _each(lambda each: tf.repeat(each, count, 0), encodings)
+        texts = _best(self._generate, repeated, tf.tile(tf.range(count), [photos]))
         return {
             "captions": tf.where(errors[:, None] == "", tf.reshape(texts, [photos, count]), ""),
             "styles": tf.tile([self._styles], [photos, 1]),
@@ -177,10 +179,7 @@ class _Served:
         self, generate: Any, encodings: tf.Tensor, style: tf.Tensor, errors: tf.Tensor
     ) -> Outputs:
         numbers, errors = self._style_numbers(style, errors)
-        return {
-            "caption": tf.where(errors == "", _best(generate, encodings, numbers), ""),
-            "error": errors,
-        }
+        return _outputs(_best(generate, encodings, numbers), errors)
 
     def _style_numbers(self, style: tf.Tensor, errors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """One style may stand for every row."""
@@ -198,6 +197,11 @@ class _Served:
             parallel_iterations=_PHOTOS_DECODED_AT_ONCE,
         )
         return self._graph.encode(pixels), errors
+
+
+def _outputs(texts: tf.Tensor, errors: tf.Tensor) -> Outputs:
+    errors = tf.where((errors == "") & (texts == ""), _MISSING, errors)
+    return {"caption": tf.where(errors == "", texts, ""), "error": errors}
 
 
 def _one_line(text: tf.Tensor) -> tf.Tensor:

@@ -1,6 +1,7 @@
 """Loading TensorFlow quietly. It takes seconds, so callers check their input first."""
 
 import contextlib
+import functools
 import importlib.util
 import logging
 import os
@@ -32,6 +33,7 @@ def fast_dtype() -> str:
     return "bfloat16" if info.exists() and "avx512_bf16" in info.read_text() else "float32"
 
 
+@functools.cache  # Said once, however many networks a model has.
 def log_device(gpus: int, runtime: str) -> None:
     _log.info("Running %s on %s.", runtime, f"{gpus} GPU{'s' * (gpus > 1)}" if gpus else "the CPU")
     if not gpus and has_nvidia_gpu() and not has_cuda_libraries():

@@ -114,6 +114,12 @@ def cache_dir() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mscap_tf"
 
 
+def experiments_dir() -> Path:
+    """Installed, it is inside the package; in a checkout, beside it."""
+    package = Path(__file__).parents[1]
+    return (package if (package / "experiments").is_dir() else package.parent) / "experiments"
+
+
 def check_version(version: object, newest: int, path: Path | None = None) -> None:
     """Refuses a stored format that is newer than this release knows."""
     place = f"{path}: " if path else ""

@@ -1,6 +1,8 @@
 """Files from the Hugging Face Hub, downloaded once, and why a download failed."""
 
+import hashlib
 import logging
+import os
 import socket
 import ssl
 from collections.abc import Sequence
@@ -70,3 +72,26 @@ def download(repository: str, revision: str | None, files: Sequence[str], advice
             f"{' and '.join(files)} in a folder, and {advice}."
         ) from error
     return Path(paths[0]).parent
+
+
+def locate(address: str, files: Sequence[str], kind: str, variable: str = "") -> Path:
+    """Returns the folder of `hf://OWNER/NAME@REVISION`, or `address` itself if it is a folder.
+
+    The environment's `variable` names a folder to read in place of a download.
+    """
+    address = os.environ.get(variable) or address
+    if address.startswith("hf://"):
+        repository, _, revision = address.removeprefix("hf://").partition("@")
+        advice = f"name that in {variable}" if variable else "give that in its place"
+        return download(repository, revision or None, files, advice)
+    folder = Path(address).expanduser()
+    if missing := [name for name in files if not (folder / name).is_file()]:
+        raise InputError(f"{folder}: is not {kind}: it has no {missing[0]}")
+    return folder
+
+
+def fingerprint(weights: Path) -> str:
+    """Changes with the file. Reading all of it would double the time to start."""
+    path = weights.resolve()
+    identity = f"{path} {path.stat().st_size} {path.stat().st_mtime_ns}"
+    return hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]

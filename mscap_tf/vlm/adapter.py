@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from mscap_tf.errors import InputError
+from mscap_tf.memory import store
 from mscap_tf.support.arrays import read_arrays, write_arrays
 from mscap_tf.support.model_folder import (
     checking_manifest,
@@ -26,6 +27,7 @@ DESCRIBE, GENERAL = ":describe", ":general"
 """The two S that are no style's. The general one reads scenes and writes voices given in words."""
 
 _WEIGHTS_FILE = "weights.npz"
+_QUICK = "quick"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,7 @@ class Adapter:
         parent: For a model made by `add_style`, the folder that holds `shared`.
         added: The styles that its parent lacks.
         learned_sentences: Digests of the sentences that those were learned from.
+        memory: The folder of the memory that it recalls captions from, if it has one.
     """
 
     base: str
@@ -47,6 +50,7 @@ class Adapter:
     parent: Path | None = None
     added: tuple[str, ...] = ()
     learned_sentences: frozenset[int] = frozenset()
+    memory: Path | None = None
 
     @property
     def styles(self) -> tuple[str, ...]:
@@ -97,6 +101,8 @@ class Adapter:
             fields["learned_sentences"] = sorted(self.learned_sentences)
         else:
             arrays |= self.shared
+            if self.memory:
+                fields["memory"] = _QUICK if self.memory == store.SHIPPED else str(self.memory)
         write_arrays(folder / _WEIGHTS_FILE, {k: v.astype(np.float16) for k, v in arrays.items()})
         write_model_json(folder, fields)  # It comes last, as it is what makes the folder a model.
 
@@ -107,6 +113,7 @@ def read_adapter(folder: Path) -> Adapter:
         names, backbone = text_list(content["s"]), str(content["base"])
         parent, digest = str(content.get("parent", "")), content.get("parent_digest")
         learned = frozenset(map(int, content.get("learned_sentences", ())))
+        memory = str(content.get("memory", ""))
     try:
         s = {name: arrays.pop(f"s/{number}") for number, name in enumerate(names)}
         adapter = _on_parent(folder, parent, digest, s) if parent else Adapter(backbone, arrays, s)
@@ -115,6 +122,8 @@ def read_adapter(folder: Path) -> Adapter:
             raise KeyError("shapes")
     except KeyError as error:
         raise InputError(f"{folder / _WEIGHTS_FILE}: is not this model's weights") from error
+    if memory:
+        adapter = replace(adapter, memory=store.SHIPPED if memory == _QUICK else folder / memory)
     return replace(adapter, learned_sentences=learned)
 
 

@@ -31,7 +31,7 @@ from mscap_tf.vlm.model import VisionLanguageModel
 from mscap_tf.vlm.prompts import Prompts
 from mscap_tf.vlm.rules import sentence_digest
 from mscap_tf.vlm.runtime import Runtime, open_runtime
-from mscap_tf.vlm.search import ROOT, Search, Searcher, Tree
+from mscap_tf.vlm.search import ROOT, Draft, Tree, write_rows
 from mscap_tf.vlm.task import AdapterTask, Example, Row, Span, pack
 from mscap_tf.vlm.writer import Writer
 
@@ -87,9 +87,9 @@ def add_style(
     adapter = adapter.with_style(name, s, set(map(sentence_digest, sentences)), folder)
     writer, shown = Writer(backbone, adapter, runtime), draw.sample(scenes, _SAMPLES)
     samples = [
-        (scene.scene, caption.text)
+        (scene.scene, caption)
         for number, scene in enumerate(shown)
-        for caption in writer.restyle(scene.scene, number, Controls((name,)))
+        for caption in writer.write(scene.scene, number, name, Controls())[:1]
     ]
     return AddedStyle(VisionLanguageModel(backbone, adapter, runtime), before, after, samples)
 
@@ -142,13 +142,11 @@ def back_translate(
 
 def _pairs(sentences: Sequence[str], backbone: Backbone, tree: Tree) -> Iterator[Pair]:
     prompts = Prompts(backbone)
-    searcher = Searcher(backbone, prompts.end)
     read = tree.read_all([(ROOT, [(prompts.sentence(each), GENERAL)]) for each in sentences])
     questions = prompts.to_scene, prompts.to_subject
     asked = tree.read_all([(node, [(each, GENERAL)]) for node in read for each in questions])
-    searches = [Search(GENERAL, _one_line, searcher.openings(n, _one_line)[:1]) for n in asked]
-    searcher.run(tree, searches)
-    answers = [searcher.text(each.best().tokens) for each in searches]
+    written = write_rows(tree, [Draft(n, GENERAL) for n in asked], prompts.end, prompts.full_stop)
+    answers = [backbone.decode(each.tokens).strip().partition("\n")[0] for each in written]
     scenes, subjects = answers[::2], answers[1::2]
     kinds = tree.read_all([(ROOT, [(prompts.scene(each), GENERAL)]) for each in scenes])
     for sentence, scene, kind, subject in zip(sentences, scenes, kinds, subjects, strict=True):
@@ -175,7 +173,3 @@ def with_other_subject(pair: Pair, alike: Sequence[Scene], draw: random.Random) 
 
 def _phrase(subject: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w#@])(an? )?({re.escape(subject)})(?!\w)", re.IGNORECASE)
-
-
-def _one_line(text: str, is_whole: bool) -> bool:
-    return "\n" not in text

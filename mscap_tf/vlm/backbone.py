@@ -1,9 +1,7 @@
 """The pretrained SmolVLM's files: its sizes, tensors and tokenizer. Needs no TensorFlow."""
 
 import functools
-import hashlib
 import json
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +12,7 @@ import safetensors
 import tokenizers
 
 from mscap_tf.errors import InputError
-from mscap_tf.support.hub import download
+from mscap_tf.support.hub import fingerprint, locate
 
 SMOLVLM = "hf://HuggingFaceTB/SmolVLM-500M-Instruct@753c1752602b5e739af7a7fa6947a635051897a3"
 FOLDER_VARIABLE = "MSCAP_SMOLVLM"
@@ -85,10 +83,8 @@ class Backbone:
     """Opens `hf://OWNER/NAME@REVISION`, or a folder with the same three files."""
 
     def __init__(self, address: str) -> None:
-        self.folder = _locate(address)
-        for name in _FILES:
-            if not (self.folder / name).is_file():
-                raise InputError(f"{self.folder}: is not a SmolVLM: it has no {name}")
+        variable = FOLDER_VARIABLE if address == SMOLVLM else ""
+        self.folder = locate(address, _FILES, "a SmolVLM", variable)
         try:
             self.sizes = Sizes.read(self.folder / _CONFIG)
             self.tokenizer = tokenizers.Tokenizer.from_file(str(self.folder / _TOKENIZER))
@@ -103,10 +99,7 @@ class Backbone:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """Changes with the weights' file. Reading all of it would double the time to start."""
-        path = (self.folder / _WEIGHTS).resolve()
-        identity = f"{path} {path.stat().st_size} {path.stat().st_mtime_ns}"
-        return hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]
+        return fingerprint(self.folder / _WEIGHTS)
 
     def special(self, *names: str) -> list[int]:
         numbers = {t.content: n for n, t in self.tokenizer.get_added_tokens_decoder().items()}
@@ -120,12 +113,3 @@ class Backbone:
 
     def embed(self, tokens: Sequence[int] | np.ndarray) -> np.ndarray:
         return self._embeddings[np.asarray(tokens, int)].astype(np.float32)
-
-
-def _locate(address: str) -> Path:
-    if not address.startswith("hf://"):
-        return Path(address).expanduser()
-    if address == SMOLVLM and (folder := os.environ.get(FOLDER_VARIABLE)):
-        return Path(folder).expanduser()
-    repository, _, revision = address.removeprefix("hf://").partition("@")
-    return download(repository, revision or None, _FILES, f"name that in {FOLDER_VARIABLE}")

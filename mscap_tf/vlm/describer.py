@@ -1,66 +1,78 @@
-"""Describe: from a photo's tokens to one true sentence."""
+"""Describe: SmolVLM offers several sentences, and then says whether it sees each in the photo."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from mscap_tf.model import Controls
-from mscap_tf.support.hashing import mixed
+from mscap_tf.data.words import has
+from mscap_tf.memory import tact
+from mscap_tf.memory.matching import FREE_SENTENCES, Offer
 from mscap_tf.vlm.adapter import DESCRIBE, Adapter
 from mscap_tf.vlm.backbone import Backbone
 from mscap_tf.vlm.prompts import Prompts
-from mscap_tf.vlm.rules import Rules, is_new
+from mscap_tf.vlm.rules import is_allowed
 from mscap_tf.vlm.runtime import Runtime
-from mscap_tf.vlm.search import ROOT, Hypothesis, Search, Searcher, Tree
+from mscap_tf.vlm.search import ROOT, Draft, Node, Sentence, Tree, log_odds, write_rows
 
+TEMPERATURES = (0.0, *[1.0] * (FREE_SENTENCES - 1))
+"""Of the sentences that the decoder begins by itself, the first is its likeliest."""
+
+CHECKED_SCENES, OPENING_SCENES = 6, 2
+"""SmolVLM is asked about the best scenes, and begins a sentence with the very best.
+
+Scenes name things that it would not, such as a greyhound.
+"""
+
+MAX_TOKENS = 24
 MAY_STOP = math.log(0.05)
-UNSURE = math.log(0.3)
-"""A sentence ends where a full stop passes `MAY_STOP`, if a later token falls below `UNSURE`."""
-
-BEAM_SIZE = 4
-DRAWS_PER_CAPTION = 3
+"""What is wrong is mostly a guess at the end, so a sentence is also cut where it first may stop."""
 
 
 class Describer:
     def __init__(self, backbone: Backbone, adapter: Adapter, runtime: Runtime) -> None:
         self._backbone, self._runtime, self._s = backbone, runtime, {DESCRIBE: adapter.s[DESCRIBE]}
         self._prompts = Prompts(backbone)
-        self._searcher = Searcher(backbone, self._prompts.end)
-        (self._full_stop,) = backbone.encode(".")
 
-    def describe(self, photo: np.ndarray, seed: int, controls: Controls) -> tuple[str, list[str]]:
-        """Returns the likeliest description, and the factual captions that `controls` asks for."""
+    def offer(self, photo: np.ndarray, scenes: Sequence[str]) -> Offer:
+        """`scenes` are sentences, best first. With none, nothing is asked."""
         tree, prompts = Tree(self._backbone, self._runtime, self._s), self._prompts
-        node = tree.read(
-            ROOT, (prompts.before_photo, None), (photo, None), (prompts.describe, DESCRIBE)
+        seen = tree.read(ROOT, (prompts.before_photo, None), (photo, None))
+        node, question = tree.read_all(
+            [(seen, [(prompts.describe, DESCRIBE)]), (seen, [(prompts.question, None)])]
         )
-        rules = Rules.for_scene("", controls.blocked, styled=False)
-        # With no length penalty, a detail is added only where it is likely.
-        size, penalty = controls.search.beam_size or BEAM_SIZE, controls.search.length_penalty or 0
-        openings = self._searcher.openings(node, rules)[:size]
-        likeliest = Search(DESCRIBE, rules, openings, size, only_likeliest=not penalty)
-        temperature, draws = controls.temperature or 1.0, []
-        if controls.temperature or controls.num_captions > 1:
-            for number in range(DRAWS_PER_CAPTION * controls.num_captions):
-                own = mixed(seed, controls.seed, number)
-                opening = self._searcher.openings(node, rules, temperature, own)[:1]
-                draws.append(Search(DESCRIBE, rules, opening, 1, temperature, own))
-        self._searcher.run(tree, [likeliest, *draws])
+        openings = [self._backbone.encode(f" {each[:-1]}") for each in scenes[:OPENING_SCENES]]
+        drafts = [Draft(node, DESCRIBE, (), t, n, MAX_TOKENS) for n, t in enumerate(TEMPERATURES)]
+        drafts += [Draft(node, DESCRIBE, each, max_tokens=MAX_TOKENS) for each in openings]
+        pairs = list(
+            zip(drafts, write_rows(tree, drafts, prompts.end, prompts.full_stop), strict=True)
+        )
+        found = [self._whole(*each) for each in pairs] + [self._cut(*each) for each in pairs]
 
-        best = self._sure_part(likeliest.best(penalty))
-        others = [self._sure_part(each) for search in draws for each in search.finished]
-        captions: list[str] = []
-        for text in [*others, best] if controls.temperature else [best, *others]:
-            if text and is_new(text, captions):
-                captions.append(text)
-        return best, captions[: controls.num_captions]
+        everything = " ".join(text for text, _ in found)
+        people = bool(has(everything, f"{tact.PERSON}|{tact.CHILD}"))
+        texts = [text if is_allowed(text, "", people, False) else "" for text, _ in found]
+        odds = self._odds(tree, question, [*texts, *scenes] if scenes else [""] * len(texts))
+        measures = np.array([each for _, each in found], np.float32)
+        return Offer(texts, measures, odds[: len(texts)], odds[len(texts) :])
 
-    def _sure_part(self, sentence: Hypothesis) -> str:
-        """The subject is nearly always right. What is wrong is mostly a guess at the end."""
-        tokens = sentence.tokens
-        for place, node in enumerate(sentence.nodes):
-            is_stop = tokens[place] == self._full_stop
-            may_stop = node.log_probabilities[self._full_stop] > MAY_STOP
-            if may_stop and not is_stop and min(sentence.scores[place + 1 :], default=0) < UNSURE:
-                return self._searcher.text(tokens[:place]) + "."
-        return self._searcher.text(tokens)
+    def _whole(self, draft: Draft, sentence: Sentence) -> tuple[str, list[float]]:
+        has_ended = sentence.tokens[-1] == self._prompts.end
+        text = self._backbone.decode(sentence.tokens).strip() if has_ended else ""
+        return text, [sum(sentence.scores), min(sentence.scores), False, bool(draft.opening)]
+
+    def _cut(self, draft: Draft, sentence: Sentence) -> tuple[str, list[float]]:
+        tokens, scores, stops = sentence
+        place = next((n for n, stop in enumerate(stops) if n and stop > MAY_STOP), 0)
+        if not place or tokens[place] == self._prompts.full_stop:
+            return "", [0, 0, True, bool(draft.opening)]
+        text = f"{self._backbone.decode(tokens[:place]).strip()}."
+        return text, [sum(scores[:place]), min(scores[:place]), True, bool(draft.opening)]
+
+    def _odds(self, tree: Tree, question: Node, texts: Sequence[str]) -> np.ndarray:
+        asked, prompts = list(dict.fromkeys(filter(None, texts))), self._prompts
+        phrases = [self._backbone.encode(f" {each.lower().rstrip('.')}") for each in asked]
+        branches = [(question, [([*each, *prompts.after_question], None)]) for each in phrases]
+        nodes = tree.read_all(branches) if branches else []
+        odds = {t: log_odds(n, *prompts.yes_or_no) for t, n in zip(asked, nodes, strict=True)}
+        return np.array([odds.get(each, 0) for each in texts], np.float32)

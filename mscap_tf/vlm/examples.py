@@ -11,6 +11,7 @@ import numpy as np
 from PIL import ImageColor
 
 from mscap_tf.media.photos import read_photo
+from mscap_tf.memory.encoder import square_picture
 from mscap_tf.support.arrays import read_arrays, write_arrays
 from mscap_tf.support.files import cache_dir
 from mscap_tf.support.litert import run_network
@@ -18,7 +19,6 @@ from mscap_tf.support.progress import progress_bar
 from mscap_tf.vlm.adapter import DESCRIBE, FACTUAL, GENERAL
 from mscap_tf.vlm.backbone import Backbone
 from mscap_tf.vlm.corpus import Corpus, Scene
-from mscap_tf.vlm.model import prepare
 from mscap_tf.vlm.prompts import MILD, NO_SUBJECT, SHORT, SHORTEST, STRONG, WORD_LIMITS, Prompts
 from mscap_tf.vlm.runtime import open_vision
 from mscap_tf.vlm.task import Example, Span
@@ -174,7 +174,7 @@ def _pictures(
     folder: Path, descriptions: Mapping[str, str], side: int
 ) -> Iterator[tuple[np.ndarray, str]]:
     for name, description in descriptions.items():
-        yield prepare([read_photo(folder / name)], side), description
+        yield square_picture([read_photo(folder / name)], side), description
     # Untuned, the model sees a night sky or a wall in a picture of nothing.
     random = np.random.default_rng(0)
     for number, colour in enumerate(_BLANK_COLOURS):

@@ -9,6 +9,7 @@ from mscap_tf.errors import InputError
 from mscap_tf.model import AddedStyle, Model
 from mscap_tf.support.backend import load_tensorflow
 from mscap_tf.support.checks import check_range
+from mscap_tf.support.files import experiments_dir
 from mscap_tf.training.run_folder import RunConfig
 from mscap_tf.vlm.adapter import read_adapter
 from mscap_tf.vlm.backbone import SMOLVLM, Backbone
@@ -80,7 +81,6 @@ class TrainConfig:
     run: RunConfig = field(default_factory=RunConfig)
 
 
-_PACKAGE = Path(__file__).parents[1]
 _MIN_SENTENCES = 20
 _MAX_WORDS = 30
 
@@ -90,7 +90,7 @@ def load(folder: Path, need_photos: bool = True, runtime: str = "") -> Model:
 
     adapter = read_adapter(folder)
     backbone = Backbone(adapter.base)
-    return VisionLanguageModel(backbone, adapter, open_runtime(backbone, adapter, runtime))
+    return VisionLanguageModel(backbone, adapter, open_runtime(backbone, adapter, runtime), runtime)
 
 
 def add_style(folder: Path, name: str, corpus: Path, seed: int, encoding: str) -> AddedStyle:
@@ -138,9 +138,7 @@ def train(config: TrainConfig) -> int:
 
 
 def packaged_corpus() -> Path:
-    """Installed, it is inside the package; in a checkout, beside it."""
-    inside = _PACKAGE / "experiments"
-    return (inside if inside.is_dir() else _PACKAGE.parent / "experiments") / "voices"
+    return experiments_dir() / "voices"
 
 
 def _corpus(config: TrainConfig) -> Corpus:

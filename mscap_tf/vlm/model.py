@@ -1,37 +1,47 @@
-"""SmolVLM with an adapter, as a `Model`."""
+"""SmolVLM with an adapter and a memory, as a `Model`."""
 
 import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
+from mscap_tf.album import Album
+from mscap_tf.errors import InputError
+from mscap_tf.memory.composer import Composer, Reading
+from mscap_tf.memory.encoder import PhotoEncoder, square_picture
+from mscap_tf.memory.matching import Matcher
+from mscap_tf.memory.store import read_memory
 from mscap_tf.model import Caption, Controls, ServingGraph
 from mscap_tf.vlm.adapter import Adapter
 from mscap_tf.vlm.backbone import Backbone
-from mscap_tf.vlm.describer import Describer
+from mscap_tf.vlm.describer import CHECKED_SCENES, Describer
 from mscap_tf.vlm.runtime import Runtime
 from mscap_tf.vlm.writer import Writer
 
 SEED_SQUARES = 5
 
 
-class Photo(NamedTuple):
-    tokens: np.ndarray
-    seed: int
-
-
 class VisionLanguageModel:
-    """It decodes one photo at a time, so that rounding cannot make a caption depend on a batch."""
+    """It decodes one photo at a time, so that rounding cannot make a caption depend on a batch.
+
+    An adapter with no memory, as training makes it, writes every caption itself, unchecked.
+    """
 
     batch_size = 1
 
-    def __init__(self, backbone: Backbone, adapter: Adapter, runtime: Runtime) -> None:
+    def __init__(
+        self, backbone: Backbone, adapter: Adapter, runtime: Runtime, runtime_name: str = ""
+    ) -> None:
         self._backbone, self._adapter, self._runtime = backbone, adapter, runtime
         self._describer = Describer(backbone, adapter, runtime)
-        self._writer = Writer(backbone, adapter, runtime)
+        self._memory = read_memory(adapter.memory) if adapter.memory else None
+        recall = None
+        if self._memory:
+            self._encoder = PhotoEncoder(self._memory.siglip, runtime_name)
+            self._matcher = Matcher(self._memory.scenes, self._memory.weights)
+            recall = self._memory.scenes, self._matcher
+        self._composer = Composer(recall, Writer(backbone, adapter, runtime))
         self._lock = threading.Lock()  # One photo already keeps every core busy.
 
     @property
@@ -39,14 +49,20 @@ class VisionLanguageModel:
         return self._adapter.styles
 
     def prepare(self, frames: Iterable[np.ndarray]) -> np.ndarray:
-        return prepare(frames, self._backbone.sizes.image_size)[None]
+        return square_picture(frames, self._backbone.sizes.image_size)[None]
 
-    def encode(self, prepared: Sequence[np.ndarray]) -> list[Photo]:
+    def encode(self, prepared: Sequence[np.ndarray]) -> list[Reading]:
         with self._lock:
-            return [Photo(self._runtime.see(each), photo_seed(each)) for (each,) in prepared]
+            return [self._read(each) for (each,) in prepared]
 
-    def generate(self, encodings: Sequence[Photo], controls: Controls) -> list[list[Caption]]:
-        return [self._captions(photo, controls) for photo in encodings]
+    def generate(
+        self, encodings: Sequence[Reading], controls: Controls, album: Album | None = None
+    ) -> list[list[Caption]]:
+        if controls.keywords and not self._memory:
+            raise InputError("this model has no memory, and so no keywords: the default model does")
+        album = album or Album()
+        with self._lock:
+            return [self._composer.captions(e, self.styles, controls, album) for e in encodings]
 
     def save(self, folder: Path) -> None:
         self._adapter.save(folder)
@@ -54,25 +70,20 @@ class VisionLanguageModel:
     def serving_graph(self) -> ServingGraph:
         from mscap_tf.vlm.served.graph import serving_graph  # It imports TensorFlow.
 
-        return serving_graph(self._backbone, self._adapter)
+        recall = (self._memory, self._encoder) if self._memory else None
+        return serving_graph(self._backbone, self._adapter, recall)
 
-    def _captions(self, photo: Photo, controls: Controls) -> list[Caption]:
-        with self._lock:
-            scene, factual = self._describer.describe(photo.tokens, photo.seed, controls)
-            return self._writer.restyle(scene, photo.seed, controls, factual) if scene else []
-
-
-def prepare(frames: Iterable[np.ndarray], side: int) -> np.ndarray:
-    """Returns uint8 [side, side, 3], squashed as in the model's own training.
-
-    Of a clip it is the most typical frame, so neither a fade nor a title card.
-    """
-    resized = [
-        Image.fromarray(each).resize((side, side), Image.Resampling.LANCZOS) for each in frames
-    ]
-    small = np.array([np.asarray(each.reduce(8)) for each in resized], np.float32)
-    distances = np.abs(small - np.median(small, axis=0)).mean(axis=(1, 2, 3))
-    return np.asarray(resized[distances.argmin()])
+    def _read(self, pixels: np.ndarray) -> Reading:
+        tokens, seed = self._runtime.see(pixels), photo_seed(pixels)
+        if not self._memory:
+            texts = self._describer.offer(tokens, ()).texts
+            return Reading(dict.fromkeys(filter(None, texts)), None, seed)
+        scenes, matcher = self._memory.scenes, self._matcher
+        near = matcher.nearby(self._encoder(square_picture([pixels], self._encoder.image_size)))
+        match = matcher.match(near, CHECKED_SCENES)
+        offer = self._describer.offer(tokens, [scenes.sentences[each] for each in match.scenes])
+        match, chances = matcher.checked(near, match, offer, scenes.word_ids(offer.texts))
+        return self._composer.reading(match, offer.texts, chances)._replace(seed=seed)
 
 
 def photo_seed(pixels: np.ndarray) -> int:

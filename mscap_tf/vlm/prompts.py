@@ -1,6 +1,6 @@
 """What the decoder is shown for each of its tasks, in training and in use alike."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from mscap_tf.vlm.backbone import Backbone
 
@@ -8,6 +8,36 @@ MILD, STRONG, SHORT, SHORTEST = "mild", "strong", "short", "shortest"
 WORD_LIMITS = {SHORT: 8, SHORTEST: 4}
 CHILD_KIND = "child"
 NO_SUBJECT = "none"
+
+
+class Probe(NamedTuple):
+    """Asks the untuned decoder about a text, by which words it expects after it.
+
+    The answer is yes where the log-odds of the two groups of words pass the threshold.
+    """
+
+    before: str
+    after: str
+    yes: str
+    no: str
+    threshold: float
+
+
+SAD = Probe(
+    "Post: ",
+    "\nComment: This is so",
+    "sad heartbreaking tragic",
+    "cute cool beautiful fun awesome",
+    0.5,
+)
+FLIRTATIOUS = Probe(
+    "Speaker: a cowboy\nTone: gruff\nSpeaker: chatting someone up\nTone: sexual\n"
+    "Speaker: a proud father\nTone: warm\nSpeaker: a poet\nTone: serious\nSpeaker: ",
+    "\nTone:",
+    "sexual sexy",
+    "warm funny serious formal friendly",
+    -2.4,
+)
 
 
 class Prompts:
@@ -31,8 +61,19 @@ class Prompts:
         self.before_photo = [self.start, *backbone.encode("User:"), edge, whole]
         question, answer = backbone.encode("Describe this image in one sentence."), "\nAssistant:"
         self.describe = [edge, *question, self.end, *backbone.encode(answer)]
+        self.full_stop = backbone.encode(".")[0]
+        self.question = [edge, *backbone.encode("Answer yes or no. Does this image show")]
+        self.after_question = [*backbone.encode("?"), self.end, *backbone.encode(answer)]
+        self.yes_or_no = self._first_tokens("Yes"), self._first_tokens("No")
         self.after_kind = backbone.encode("\nVoice:")
         self.to_scene, self.to_subject = backbone.encode("Photo:"), backbone.encode("Subject:")
+
+    def _first_tokens(self, words: str) -> list[int]:
+        return [self._encode(f" {each}")[0] for each in words.split()]
+
+    def probe(self, probe: Probe) -> tuple[list[int], list[int]]:
+        """The tokens that would answer it with yes, and with no."""
+        return self._first_tokens(probe.yes), self._first_tokens(probe.no)
 
     def scene(self, description: str, context: str = "") -> list[int]:
         return [self.start, *self._encode(scene_text(description, context and facts_text(context)))]

@@ -1,16 +1,16 @@
-"""Beam search and sampling for many captions at once, as a tree of tokens over one cache.
+"""Writing many sentences at once, as a tree of tokens over one cache.
 
 A continuation only names the slots that it may see. So a prefix is read once for all that follow,
-beams never copy the cache, and a finished caption costs nothing more.
+and a finished sentence costs nothing more.
 """
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from mscap_tf.support.hashing import PRIME, mixed
+from mscap_tf.support.hashing import gumbel
 from mscap_tf.vlm.backbone import Backbone
 from mscap_tf.vlm.runtime import MASKED, STYLES_AT_ONCE, Runtime, side_by_side
 
@@ -93,144 +93,74 @@ class Tree:
 
 
 MAX_TOKENS = 64
-MIN_SHARE = 0.1
-"""A token is not drawn if it is less than this share as likely as the best allowed one."""
-
 TOKENS_CONSIDERED = 48
-
-Allowed = Callable[[str, bool], bool]
-"""Whether a caption may start with this text, or, if the second argument is true, be just that."""
-
-
-@dataclass(frozen=True)
-class Hypothesis:
-    """Tokens, each with its log-probability and the node at which it was chosen."""
-
-    tokens: tuple[int, ...] = ()
-    scores: tuple[float, ...] = ()
-    nodes: tuple[Node, ...] = ()
-
-    def then(self, token: int, node: Node) -> "Hypothesis":
-        score = float(node.log_probabilities[token])
-        return Hypothesis((*self.tokens, token), (*self.scores, score), (*self.nodes, node))
+UNLIKELY = math.log(0.1)
+"""A token is not drawn if it is this much less likely than the best one."""
 
 
-@dataclass
-class Search:
-    """The writing of one caption.
+class Draft(NamedTuple):
+    """One sentence to write.
 
     Attributes:
+        node: What it follows.
         s: Whose S writes it.
-        allowed: Its rules.
-        beams: Unfinished captions, whose last tokens have not been read yet.
-        beam_size: How many are kept.
-        temperature: Above 0, tokens are drawn.
+        opening: Its first tokens, which are given.
+        temperature: Above 0, the other tokens are drawn. At 0, each is the likeliest.
         seed: Decides what is drawn.
-        only_likeliest: Whether to stop once no beam can pass a finished caption.
-        finished: The results.
+        max_tokens: Where it is cut off.
     """
 
+    node: Node
     s: str | None
-    allowed: Allowed
-    beams: list[Hypothesis]
-    beam_size: int = 1
+    opening: Sequence[int] = ()
     temperature: float = 0.0
     seed: int = 0
-    only_likeliest: bool = False
-    finished: list[Hypothesis] = field(default_factory=list)
-
-    def best(self, length_penalty: float = 0.0) -> Hypothesis:
-        """If none finished, the best that was cut off."""
-        found = self.finished or self.beams or [Hypothesis(scores=(0.0,))]
-        return max(found, key=lambda each: sum(each.scores) / len(each.scores) ** length_penalty)
+    max_tokens: int = MAX_TOKENS
 
 
-Job = Generator[tuple[list[int], str] | list[Search], Node | None, list[str]]
-"""Asks for a prompt to be read or for searches to be run, again and again, and returns texts."""
+class Sentence(NamedTuple):
+    """For each token, `scores` has its log-probability, and `stops` that of a full stop instead."""
+
+    tokens: list[int]
+    scores: list[float]
+    stops: list[float]
 
 
-class Searcher:
-    def __init__(self, backbone: Backbone, end: int) -> None:
-        self._backbone, self._end = backbone, end
+def write_rows(tree: Tree, rows: Sequence[Draft], end: int, full_stop: int) -> list[Sentence]:
+    """All rows take each step together, since a few cost little more than one.
 
-    def text(self, tokens: Sequence[int]) -> str:
-        return self._backbone.decode(tokens).strip()
-
-    def openings(
-        self, node: Node, allowed: Allowed, temperature: float = 1.0, seed: int | None = None
-    ) -> list[Hypothesis]:
-        """Returns first tokens, best first, or with a seed the likely ones in a drawn order."""
-        options = list(self._options(Hypothesis(), node, allowed))
-        return options if seed is None else _drawn(options, temperature, seed)
-
-    def run(self, tree: Tree, searches: Sequence[Search]) -> None:
-        """Fills each search's `finished`, which stays empty if its rules leave it no way to end."""
-        for _ in range(MAX_TOKENS):
-            if not (going := [each for each in searches if each.beams]):
-                return
-            branches = [(b.nodes[-1], [(b.tokens[-1:], e.s)]) for e in going for b in e.beams]
-            nodes = iter(tree.read_all(branches))
-            for search in going:
-                self._advance(search, [next(nodes) for _ in search.beams])
-
-    def run_jobs(self, tree: Tree, prefix: Node, jobs: list[Job]) -> list[list[str]]:
-        """All jobs take each step together, since many rows cost little more than one."""
-        results: list[list[str]] = [[] for _ in jobs]
-        replies: dict[int, Node | None] = dict.fromkeys(range(len(jobs)))
-        while replies:
-            asks = {}
-            for number, reply in replies.items():
-                try:
-                    asks[number] = jobs[number].send(reply)
-                except StopIteration as stop:
-                    results[number] = stop.value
-            prompts = {number: ask for number, ask in asks.items() if isinstance(ask, tuple)}
-            nodes = tree.read_all([(prefix, [ask]) for ask in prompts.values()]) if prompts else []
-            searches = [each for ask in asks.values() if isinstance(ask, list) for each in ask]
-            self.run(tree, searches)
-            replies = dict.fromkeys(asks) | dict(zip(prompts, nodes, strict=True))
-        return results
-
-    def _advance(self, search: Search, nodes: Sequence[Node]) -> None:
-        options = []
-        wanted = TOKENS_CONSIDERED if search.temperature else search.beam_size
-        for beam, node in zip(search.beams, nodes, strict=True):
-            own = self._options(beam, node, search.allowed)
-            options += [each for _, each in zip(range(wanted), own, strict=False)]
-        options.sort(key=lambda each: -sum(each.scores))
-        if search.temperature:
-            options = _drawn(options, search.temperature, search.seed)
-        kept = options[: search.beam_size - len(search.finished)]
-        search.finished += [each for each in kept if each.tokens[-1] == self._end]
-        search.beams = [each for each in kept if each.tokens[-1] != self._end]
-        to_pass = max((sum(each.scores) for each in search.finished), default=-np.inf)
-        if search.only_likeliest and all(sum(each.scores) < to_pass for each in search.beams):
-            search.beams = []
-
-    def _options(self, beam: Hypothesis, node: Node, allowed: Allowed) -> Iterator[Hypothesis]:
-        """Yields the allowed continuations, best first."""
-        scores = node.log_probabilities
-        count = min(TOKENS_CONSIDERED, len(scores) - 1)
-        best = np.argpartition(-scores, count)[:count]
-        for token in best[np.argsort(-scores[best])].tolist():
-            is_end = token == self._end
-            if not (beam.tokens if is_end else self._backbone.decode([token])):
-                continue  # an empty caption, or a special token
-            if allowed(self._backbone.decode([*beam.tokens, token]).lstrip(" "), is_end):
-                yield beam.then(token, node)
+    A sentence's last token is `end`, unless it was cut off.
+    """
+    sentences = [Sentence([], [], []) for _ in rows]
+    nodes = {number: row.node for number, row in enumerate(rows)}
+    while nodes:
+        branches: dict[int, tuple[Node, list[Part]]] = {}
+        for number, node in nodes.items():
+            row, (tokens, scores, stops) = rows[number], sentences[number]
+            if len(tokens) < len(row.opening):
+                token = row.opening[len(tokens)]
+            else:
+                token = drawn_tokens(node, row.temperature, row.seed, len(tokens))[0]
+            tokens.append(token)
+            scores.append(float(node.log_probabilities[token]))
+            stops.append(float(node.log_probabilities[full_stop]))
+            if token != end and len(tokens) < row.max_tokens:
+                branches[number] = node, [([token], row.s)]
+        read = tree.read_all(list(branches.values())) if branches else []
+        nodes = dict(zip(branches, read, strict=True))
+    return sentences
 
 
-def _drawn(options: list[Hypothesis], temperature: float, seed: int) -> list[Hypothesis]:
-    """Draws without replacement from the likely ones of `options`, which are best first."""
-    if not options:
-        return []
-    scores = np.array([each.scores[-1] for each in options])
-    noise = np.array([_gumbel(mixed(seed, *each.tokens)) for each in options])
-    order = np.argsort(-(scores / temperature + noise))
-    is_likely = scores[order] >= scores[0] + np.log(MIN_SHARE)
-    unlikely = [each for each in options if each.scores[-1] < scores[0] + np.log(MIN_SHARE)]
-    return [options[number] for number in order[is_likely]] + unlikely
+def log_odds(node: Node, yes: Sequence[int], no: Sequence[int]) -> float:
+    """Of one of these tokens coming next, against one of those."""
+    first, second = (np.logaddexp.reduce(node.log_probabilities[list(e)]) for e in (yes, no))
+    return float(first - second)
 
 
-def _gumbel(state: int) -> float:
-    return -np.log(-np.log((state + 0.5) / PRIME))
+def drawn_tokens(node: Node, temperature: float, seed: int, place: int = 0) -> list[int]:
+    """The likely next tokens in a drawn order, and then the less likely ones, best first."""
+    tokens = np.argpartition(-node.log_probabilities, TOKENS_CONSIDERED)[:TOKENS_CONSIDERED]
+    scores = np.float64(node.log_probabilities[tokens])
+    noise = temperature * gumbel(seed, place, tokens)
+    merit = scores + np.where(scores >= scores.max() + UNLIKELY, noise, MASKED)
+    return tokens[np.argsort(-merit)].tolist()

@@ -17,9 +17,9 @@ from mscap_tf.training import run_folder
 from mscap_tf.training.board import Board
 from mscap_tf.training.loop import Phase, Trainer, join_cluster, prefixed
 from mscap_tf.training.optimizer import Adam
-from mscap_tf.vlm.adapter import DESCRIBE, GENERAL, Adapter, read_adapter
+from mscap_tf.vlm.adapter import DESCRIBE, FACTUAL, GENERAL, Adapter, read_adapter
 from mscap_tf.vlm.backbone import Backbone
-from mscap_tf.vlm.corpus import Corpus, Scene
+from mscap_tf.vlm.corpus import Corpus
 from mscap_tf.vlm.decoder import Decoder, load_decoder, shared_weights
 from mscap_tf.vlm.examples import Examples, described_photos
 from mscap_tf.vlm.family import AdapterConfig, TrainConfig
@@ -80,7 +80,7 @@ def train(config: TrainConfig, corpus: Corpus, photos: Path) -> None:
             loss = task.mean_loss(held_out)
             board.scalars(step, {"validation/loss": loss})
             _log.info("Step %d: the loss on held-out scenes is %.3f.", step, loss)
-            _log_samples(Writer(backbone, adapter(), runtime), corpus.scenes, step, board)
+            _log_samples(Writer(backbone, adapter(), runtime), corpus, step, board)
             return -loss
 
         steps = len(rows) // settings.batch_size
@@ -137,8 +137,10 @@ def _address(backbone: str) -> str:
     return backbone if backbone.startswith("hf://") else str(Path(backbone).expanduser().resolve())
 
 
-def _log_samples(writer: Writer, scenes: Sequence[Scene], step: int, board: Board) -> None:
-    held_out = scenes[::_HELD_OUT_EVERY]
+def _log_samples(writer: Writer, corpus: Corpus, step: int, board: Board) -> None:
+    held_out = corpus.scenes[::_HELD_OUT_EVERY]
     for number, scene in enumerate(held_out[:: math.ceil(len(held_out) / _SAMPLES)]):
-        captions = writer.restyle(scene.scene, number, Controls())
-        board.sample(step, number, None, {each.style: each.text for each in captions})
+        captions = {FACTUAL: scene.scene}
+        for style in corpus.patterns:
+            captions[style] = "".join(writer.write(scene.scene, number, style, Controls())[:1])
+        board.sample(step, number, None, captions)

@@ -1,189 +1,133 @@
-"""Restyle: from a description to its captions, in any voices at once."""
+"""Restyle: the decoder's captions of a description, for what the memory cannot say."""
 
-import itertools
-import logging
+import functools
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
 
-from mscap_tf.model import Caption, Controls
+from mscap_tf.data.words import any_of, distinct, has, has_a_name
+from mscap_tf.memory import tact
+from mscap_tf.memory.composer import MILD_UP_TO, STRONG_FROM
+from mscap_tf.model import Controls
 from mscap_tf.support.hashing import mixed
-from mscap_tf.vlm.adapter import FACTUAL, GENERAL, Adapter
+from mscap_tf.vlm import prompts
+from mscap_tf.vlm.adapter import GENERAL, Adapter
 from mscap_tf.vlm.backbone import Backbone
-from mscap_tf.vlm.prompts import CHILD_KIND, MILD, SHORT, SHORTEST, STRONG, WORD_LIMITS, Prompts
-from mscap_tf.vlm.rules import Rules, has_child, is_new, names_in, repeats, sentence_digest
-from mscap_tf.vlm.runtime import STYLES_AT_ONCE, Runtime
-from mscap_tf.vlm.search import ROOT, Hypothesis, Job, Search, Searcher, Tree
-
-_log = logging.getLogger(__name__)
-
-MILD_UP_TO, STRONG_FROM = 0.6, 1.4
+from mscap_tf.vlm.prompts import MILD, SHORT, SHORTEST, STRONG, WORD_LIMITS, Probe
+from mscap_tf.vlm.rules import is_allowed, repeats, sentence_digest
+from mscap_tf.vlm.runtime import Runtime
+from mscap_tf.vlm.search import ROOT, Draft, Node, Tree, drawn_tokens, log_odds, write_rows
 
 MIN_LOG_PROBABILITY = math.log(0.05)
-"""A less likely token means that a rule pushed the decoder off its sentence."""
+"""A less likely token means that the decoder has lost its sentence."""
 
 MIN_PATTERN_LOG_PROBABILITY = math.log(0.6)
 """Built-in styles memorised their patterns, so a less likely token means that one fits badly."""
 
-ROUNDS = 3
-"""Openings that may be tried, in each variant, for each caption wanted."""
+MIN_OPENING = math.log(0.001)
+"""A less likely first token begins no sentence that the voice knows."""
 
+NO_NAME, RAMBLES = -1000, -100
+"""These outweigh any log-probability in a caption's merit."""
 
-class Request(NamedTuple):
-    """One voice's captions of one scene."""
+OPENINGS, MORE_PER_CAPTION = 4, 2
+"""The first token chooses the pattern. This many are tried, and the rest is the likeliest text."""
 
-    voice: str
-    s: str
-    rules: Rules
-    seed: int
+_ORDINARY = tact.Situation(*[False] * 5)
 
 
 class Writer:
+    """Each voice is written by itself, so that none depends on which others are asked for."""
+
     def __init__(self, backbone: Backbone, adapter: Adapter, runtime: Runtime) -> None:
         self._backbone, self._adapter, self._runtime = backbone, adapter, runtime
-        self._prompts = Prompts(backbone)
-        self._searcher = Searcher(backbone, self._prompts.end)
+        self._prompts = prompts.Prompts(backbone)
+        self._ask = functools.lru_cache(256)(self._probe)  # An album often has one context.
 
-    def restyle(
-        self, scene: str, seed: int, controls: Controls, factual: Sequence[str] = ()
-    ) -> list[Caption]:
-        """`factual` has the descriptions to offer as factual captions, if not just `scene`.
+    def sounds_sad(self, context: str) -> bool:
+        return self._ask(prompts.SAD, context)
 
-        A styled caption that cannot be written within the limits gives way to the factual one.
-        """
-        asked = controls.wanted(self._adapter.styles)
-        voices = [name if controls.style_strength else FACTUAL for name in asked]
-        plain = list(factual or [scene])
-        texts: dict[str, list[str]] = {FACTUAL: []}
-        if not controls.context:
-            texts[FACTUAL] = [text for text in plain if _fits(text, controls)]
-        names = iter([name for name in dict.fromkeys(voices) if not texts.get(name)])
-        while group := list(itertools.islice(names, STYLES_AT_ONCE - 1)):
-            texts |= zip(group, self._write(scene, seed, controls, group), strict=True)
-        if lacking := [name for name in voices if not texts[name]]:
-            _log.warning("No %s caption of %r keeps to the limits.", " or ".join(lacking), scene)
-            texts[FACTUAL] = texts[FACTUAL] or self._write(scene, seed, controls, [FACTUAL])[0]
-        return [
-            Caption(name, text)
-            for name, voice in zip(asked, voices, strict=True)
-            for text in texts[voice] or texts[FACTUAL][:1]
-        ]
+    def sounds_flirtatious(self, voice: str) -> bool:
+        return voice not in self._adapter.styles and self._ask(prompts.FLIRTATIOUS, voice)
 
-    def _write(
-        self, scene: str, seed: int, controls: Controls, voices: list[str]
-    ) -> list[list[str]]:
-        requests = [
-            Request(
-                voice,
-                voice if voice in self._adapter.styles[1:] else GENERAL,
-                Rules.for_scene(f"{scene} {controls.context}", controls.blocked, voice != FACTUAL),
-                mixed(seed, controls.seed, *voice.encode()),
-            )
-            for voice in voices
-        ]
-        s = {
-            name: self._adapter.s[name] for name in (GENERAL, *(request.s for request in requests))
-        }
-        tree = Tree(self._backbone, self._runtime, s)
+    def knows_strength(self, voice: str) -> bool:
+        """A user's text shows their style at one strength only."""
+        return voice not in self._adapter.added
+
+    def write(
+        self,
+        scene: str,
+        seed: int,
+        voice: str,
+        controls: Controls,
+        situation: tact.Situation = _ORDINARY,
+    ) -> list[str]:
+        """Tries each variant until enough captions are confident. Returns the best first."""
+        s = voice if voice in self._adapter.styles else GENERAL
+        tree = Tree(self._backbone, self._runtime, {n: self._adapter.s[n] for n in (GENERAL, s)})
+        read, seed = (
+            self._read_scene(tree, scene, controls),
+            mixed(seed, controls.seed, *voice.encode()),
+        )
+        variants = _variants(controls) if self.knows_strength(voice) else [""]
+        is_pattern = voice in self._adapter.built_in and variants[0] not in (MILD, STRONG)
+        enough = MIN_PATTERN_LOG_PROBABILITY if is_pattern else MIN_LOG_PROBABILITY
+        wanted, found = controls.num_captions, list[tuple[str, float]]()
+        for variant in variants:
+            node = tree.read(read, (self._prompts.voice(voice, variant), s))
+            openings = drawn_tokens(node, controls.temperature or 1.0, seed)
+            drafts = [
+                Draft(node, s, [each], controls.temperature, seed)
+                for each in openings[: OPENINGS + MORE_PER_CAPTION * wanted]
+            ]
+            for each in write_rows(tree, drafts, self._prompts.end, self._prompts.full_stop):
+                text = self._backbone.decode(each.tokens).strip()
+                is_whole = each.tokens[-1] == self._prompts.end and each.scores[0] > MIN_OPENING
+                if is_whole and self._may_keep(text, scene, controls, situation):
+                    merit = min(*each.scores[1:], enough) + self._faults(text, voice, controls)
+                    found.append((text, merit))
+            if len(best := distinct(text for text, merit in found if merit == enough)) >= wanted:
+                return best
+        return distinct(text for text, _ in sorted(found, key=lambda each: -each[1]))[: wanted + 1]
+
+    def _faults(self, text: str, voice: str, controls: Controls) -> float:
+        context = controls.context
+        lacks_name = has_a_name(context, context) and not has_a_name(text, context)
+        return NO_NAME * lacks_name + RAMBLES * (voice in self._adapter.added and repeats(text))
+
+    def _read_scene(self, tree: Tree, scene: str, controls: Controls) -> Node:
         node = tree.read(ROOT, (self._prompts.scene(scene, controls.context), GENERAL))
         kind = [int(node.log_probabilities.argmax())]
-        if has_child(scene):
-            kind = self._prompts.answer(CHILD_KIND)[:1]
-        node = tree.read(node, ([*kind, *self._prompts.after_kind], GENERAL))
-        return self._searcher.run_jobs(
-            tree, node, [self._job(request, scene, controls) for request in requests]
-        )
+        if has(scene, tact.CHILD):
+            kind = self._prompts.answer(prompts.CHILD_KIND)[:1]
+        return tree.read(node, ([*kind, *self._prompts.after_kind], GENERAL))
 
-    def _job(self, request: Request, scene: str, controls: Controls) -> Job:
-        is_added, variant = request.voice in self._adapter.added, _variant(request.voice, controls)
-        count = controls.num_captions
-        if not is_added:
-            return (
-                yield from self._captions(request, controls, _variants(variant, controls), count)
-            )
-        # A user's text shows the voice at one strength only, so the others are put together.
-        texts = yield from self._captions(request, controls, [""], count + (variant == STRONG))
-        if variant == MILD:
-            joined = [f"{scene} {text}" for text in texts]
-        else:
-            joined = [" ".join(pair) for pair in itertools.pairwise(texts)] if variant else []
-        return [text for text in joined if _fits(text, controls)] or texts[:count]
-
-    def _captions(
-        self, request: Request, controls: Controls, variants: list[str], count: int
-    ) -> Job:
-        """Tries each variant in turn, and more openings, until enough are confident."""
-        searcher, found = self._searcher, list[Hypothesis]()
-        penalty = controls.search.length_penalty or 0.0
-        names = names_in(controls.context)
-
-        is_pattern = request.voice in self._adapter.built_in[1:] and not controls.temperature
-        threshold = (
-            MIN_PATTERN_LOG_PROBABILITY
-            if is_pattern and variants[0] not in (MILD, STRONG)
-            else MIN_LOG_PROBABILITY
-        )
-
-        def merit(each: Hypothesis) -> tuple[bool, bool, float]:
-            text = searcher.text(each.tokens)
-            has_name = not names or any(name in text for name in names)
-            rambles = request.voice in self._adapter.added and repeats(text)
-            return has_name, not rambles, min(*each.scores[1:], threshold)
-
-        def is_confident(each: Hypothesis) -> bool:
-            return merit(each) == (True, True, threshold)
-
-        def best(candidates: list[Hypothesis]) -> list[str]:
-            texts: list[str] = []
-            for each in candidates:
-                if is_new(text := searcher.text(each.tokens), texts):
-                    texts.append(text)
-            return texts[:count]
-
-        for variant in variants:
-            node = yield self._prompts.voice(request.voice, variant), request.s
-            assert node
-            is_plain = request.voice == FACTUAL and not controls.temperature
-            temperature = controls.temperature or 1.0
-            openings = searcher.openings(
-                node, request.rules, temperature, None if is_plain else request.seed
-            )
-            for start in range(0, ROUNDS * count, count):
-                searches = [
-                    Search(request.s, request.rules, [each], *_breadth(controls), request.seed)
-                    for each in openings[start : start + count]
-                ]
-                yield searches
-                new = [search.best(penalty) for search in searches if search.finished]
-                found += [each for each in new if self._may_keep(each, controls)]
-                if len(confident := best(list(filter(is_confident, found)))) == count:
-                    return confident
-        return best(sorted(found, key=merit, reverse=True))
-
-    def _may_keep(self, caption: Hypothesis, controls: Controls) -> bool:
-        text = self._searcher.text(caption.tokens)
+    def _may_keep(
+        self, text: str, scene: str, controls: Controls, situation: tact.Situation
+    ) -> bool:
+        blocked = any_of([*controls.blocked, *tact.AIDS])
         return (
-            _fits(text, controls) and sentence_digest(text) not in self._adapter.learned_sentences
+            0 < len(text.split()) <= (controls.max_words or math.inf)
+            and not blocked.search(text.casefold())
+            and is_allowed(
+                text, f"{scene} {controls.context}", situation.people, situation.innocent
+            )
+            and sentence_digest(text) not in self._adapter.learned_sentences
         )
 
+    def _probe(self, probe: Probe, text: str) -> bool:
+        """The thresholds are the built-in SmolVLM's, which is the one that has a memory."""
+        if not self._adapter.memory:
+            return False
+        tree = Tree(self._backbone, self._runtime, {GENERAL: self._adapter.s[GENERAL]})
+        tokens = [self._prompts.start, *self._backbone.encode(probe.before + text + probe.after)]
+        node = tree.read(ROOT, (tokens, None))
+        return log_odds(node, *self._prompts.probe(probe)) > probe.threshold
 
-def _variant(voice: str, controls: Controls) -> str:
-    if voice == FACTUAL or MILD_UP_TO < controls.style_strength < STRONG_FROM:
-        return ""
-    return MILD if controls.style_strength <= MILD_UP_TO else STRONG
 
-
-def _variants(variant: str, controls: Controls) -> list[str]:
+def _variants(controls: Controls) -> list[str]:
     """The variants to try, longest first. A caption that runs over is dropped, never cut."""
+    strength = controls.style_strength
+    variant = MILD if strength <= MILD_UP_TO else STRONG if strength >= STRONG_FROM else ""
     if not (limit := controls.max_words):
         return [variant]
     longer = list(dict.fromkeys([variant, ""])) if limit > WORD_LIMITS[SHORT] else []
     return [*longer, *([SHORT] if limit > WORD_LIMITS[SHORTEST] else []), SHORTEST]
-
-
-def _breadth(controls: Controls) -> tuple[int, float]:
-    return 1 if controls.temperature else controls.search.beam_size or 1, controls.temperature
-
-
-def _fits(text: str, controls: Controls) -> bool:
-    return len(text.split()) <= (controls.max_words or math.inf)

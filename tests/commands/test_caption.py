@@ -10,7 +10,7 @@ from PIL import Image
 
 from mscap_tf import Caption, InputError
 from mscap_tf.cli.outputs import FORMATS, Journal, formatted
-from mscap_tf.media import frames
+from mscap_tf.papers.model import LSTMModel
 from tests.clips import write_clip
 
 
@@ -90,7 +90,7 @@ def test_output_resumes_where_it_stopped_and_never_replaces_a_finished_file(
             f"--output={tmp_path}/{name}.{extension}",
         )
 
-    add, read_frames, read = Journal.add, frames.read_frames, []
+    add, prepare, read = Journal.add, LSTMModel.prepare, []
 
     def add_until_the_fifth(journal, path, *more):
         if "test_004" in path:
@@ -101,7 +101,7 @@ def test_output_resumes_where_it_stopped_and_never_replaces_a_finished_file(
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "add", add_until_the_fifth)
         assert caption("resumed").status == 130
-    monkeypatch.setattr(frames, "read_frames", lambda path: read.append(path) or read_frames(path))
+    monkeypatch.setattr(LSTMModel, "prepare", lambda *given: read.append(given) or prepare(*given))
     assert caption("resumed").status == 0
     assert len(read) == 2
     assert (tmp_path / f"resumed.{extension}").read_bytes() == (

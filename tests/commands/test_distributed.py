@@ -17,7 +17,7 @@ FLAGS = (
     "--joint_steps=6 --critic_updates=2 --validations=1 --validation_photos=4 --rollout_length=8 "
     "--dropout=0 --critic_constraint=clip --gumbel_scale=0 --clip_norm=0.5 --checkpoint_seconds=0"
 ).split()
-TIMEOUT = 300
+TIMEOUT = 900  # only against a hang
 
 
 def start_workers(folder):

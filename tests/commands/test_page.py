@@ -28,7 +28,7 @@ class Echo(Toy):
         self.controls, self.may_restyle = None, threading.Event()
         self.may_restyle.set()
 
-    def generate(self, encodings, controls):
+    def generate(self, encodings, controls, album=None):
         if encodings and "romantic" in controls.style:
             self.may_restyle.wait(60)
             self.controls = controls

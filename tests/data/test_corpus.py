@@ -91,7 +91,7 @@ def test_the_flickr8k_splits_are_the_published_lists_and_nothing_leaks(real_data
     learned = [*corpus.train.captions, *corpus.style_text]
     held_out = {photo for split in corpus.held_out.values() for photo in split.photos}
     assert not held_out & {caption.photo_id for caption in (*learned, *corpus.extra_factual)}
-    vocabulary = sentences_of(corpus).vocabulary
+    vocabulary = sentences_of(corpus, polite=False).vocabulary
     assert set(vocabulary.words) == {w for row in tokenize([c.text for c in learned]) for w in row}
 
 

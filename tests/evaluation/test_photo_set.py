@@ -28,7 +28,7 @@ class Colours:
     def encode(self, prepared):
         return [COLOURS[each.argmax()] for each in prepared]
 
-    def generate(self, encodings, controls):
+    def generate(self, encodings, controls, album=None):
         texts = {"factual": "A {} dog.", "bored": "Yet another cat. Yawn."}
         return [[Caption(s, texts[s].format(each)) for s in controls.style] for each in encodings]
 

@@ -1,11 +1,13 @@
 import itertools
+import json
+import shutil
 
 import pytest
 
 from mscap_tf import Captioner, add_style, train
 from mscap_tf.vlm.add_style import back_translate
 from mscap_tf.vlm.prompts import Prompts
-from tests import tiny_vlm
+from tests import tiny_memory, tiny_vlm
 
 
 @pytest.fixture(scope="session")
@@ -77,3 +79,13 @@ def added(trained_vlm, tmp_path_factory):
         patch.setattr("mscap_tf.vlm.add_style.back_translate", to_known_scenes)
         assert not add_style.main([f"--model_dir={trained_vlm}", *flags])
     return folder / "model"
+
+
+@pytest.fixture(scope="session")
+def with_memory(added, tmp_path_factory):
+    """The same model, recalling its two built-in styles from a tiny memory."""
+    folder = shutil.copytree(added, tmp_path_factory.mktemp("with_memory") / "model")
+    tiny_memory.write_memory(folder / "memory", styles=("happy", "weary"), sharpness=0.1)
+    manifest = json.loads((folder / "model.json").read_text())
+    (folder / "model.json").write_text(json.dumps(manifest | {"memory": "memory"}))
+    return folder

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from mscap_tf import Caption, Captioner
-from mscap_tf.vlm.model import prepare
+from mscap_tf.memory.encoder import square_picture
 from tests.tiny_vlm import COLOURS
 
 HAPPY = {"So glad to see this frog again today.", "What a treat the frog is for us all!"}
@@ -63,9 +63,34 @@ def test_a_seed_decides_what_is_sampled(captioner, photos):
     assert drawn() == first
 
 
-def test_a_wide_beam_finds_the_same_patterns(captioner, photos):
-    factual, happy, _ = captioner.caption(photos["green"], beam_size=3, length_penalty=0.5)
-    assert factual.text == "A green frog." and happy.text in HAPPY
+def test_an_album_takes_the_other_pattern_before_it_repeats_one(captioner, photos):
+    rows = captioner.caption([photos["green"]] * 2, "happy")
+    assert {each.text for [each] in rows} == HAPPY
+
+
+def test_a_caption_that_cannot_be_written_is_missing_and_not_the_factual_one(captioner, photos):
+    [caption] = captioner.caption(photos["green"], "happy", block_words="glad, treat, this, a, the")
+    assert (caption.style, caption.text) == ("happy", "") and "limits" in caption.missing
+
+
+def test_with_no_gentle_words_to_recall_a_sorrow_gets_only_its_description(captioner, photos):
+    factual, *styled = captioner.caption(photos["green"], context="Otto, who died yesterday")
+    assert factual.text == "Otto, who died yesterday. A green frog."
+    assert [bool(each.missing) for each in styled] == [True, True]
+
+
+def test_a_style_does_not_depend_on_the_others_asked_for(captioner, photos):
+    together = captioner.caption(photos["red"], voice="a pirate", style=captioner.styles)
+    assert [captioner.caption(photos["red"], voice=e.style)[0] for e in together] == together
+
+
+def test_a_memory_supplies_the_built_in_styles_and_leaves_the_others(with_memory, photos):
+    captioner = Captioner.load(with_memory, runtime="keras")
+    for photo in photos.values():
+        factual, happy, weary, shop = captioner.caption(photo)
+        assert 0 < factual.confidence < 1
+        assert happy.text.startswith("Happy ") and weary.text.startswith("Weary ")
+        assert shop.text.endswith("#wow \U0001f499")
 
 
 def test_a_voice_in_words_labels_its_caption(captioner, photos):
@@ -76,7 +101,7 @@ def test_a_voice_in_words_labels_its_caption(captioner, photos):
 
 def test_a_context_names_the_subject_in_every_style(captioner, photos):
     captions = texts(captioner.caption(photos["green"], context="my frog Otto"))
-    assert captions[0] == "Otto, a green frog."
+    assert captions[0] == "My frog Otto. A green frog."
     assert all("Otto" in each for each in captions[1:])
 
 
@@ -85,10 +110,10 @@ def test_a_word_limit_gives_a_shorter_whole_caption(captioner, photos):
     assert texts(captions) == ["A green frog.", "Hello, this frog.", "Hello, this frog."]
 
 
-def test_neither_a_batch_nor_threads_change_a_caption(captioner, photos):
+def test_threads_change_no_caption_and_a_batch_no_description(captioner, photos):
     paths = list(photos.values()) * 3
     alone = [captioner.caption(each) for each in paths]
-    assert captioner.caption(paths) == alone
+    assert captioner.caption(paths, "factual") == [row[:1] for row in alone]
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(captioner.caption, paths)) == alone
 
@@ -111,4 +136,4 @@ def test_once_converted_it_needs_no_tensorflow(captioner, trained_vlm, photos):
 
 def test_a_clip_is_seen_in_a_typical_frame_not_in_a_fade():
     frames = [np.full((20, 30, 3), level, np.uint8) for level in (0, 118, 255, 120, 125)]
-    assert (prepare(frames, 32) == 120).all()
+    assert (square_picture(frames, 32) == 120).all()

@@ -10,13 +10,18 @@ from hypothesis import strategies as st
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from mscap_tf import Captioner, export
+from mscap_tf.data.words import any_of, distinct, has_a_name
 from mscap_tf.families import BUILT_IN
+from mscap_tf.serving import strings
+from mscap_tf.vlm.adapter import read_adapter
 from mscap_tf.vlm.backbone import Backbone
-from mscap_tf.vlm.rules import Rules, is_new, repeats
+from mscap_tf.vlm.rules import is_allowed, repeats
 from mscap_tf.vlm.served import rules
 from mscap_tf.vlm.served.tokenizer import Tokenizer
+from tests import tiny_memory
 
 STRING, STRINGS = tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.string)
+FLAG = tf.TensorSpec([], bool)
 WORDS = (
     "a the man girl baby is so lazy old idiot monkeys kiss in love Dogs c++ caf\xe9 he's".split()
 )
@@ -48,9 +53,13 @@ def test_the_tokens_are_the_librarys(tokenizers, words):
     assert ours(line).numpy().tolist() == theirs(line)
 
 
-@tf.function(input_signature=[STRING, STRINGS, STRINGS, tf.TensorSpec([], bool)], autograph=False)
-def allows(scene, captions, blocked, is_whole):
-    return rules.allows(rules.rules_for(scene, blocked, tf.constant(True)), captions, is_whole)
+@tf.function(input_signature=[STRING, STRINGS, STRINGS, FLAG, FLAG], autograph=False)
+def served_rules(given_text, captions, blocked, about_people, innocent):
+    return (
+        rules.is_allowed(captions, given_text, about_people, innocent),
+        strings.has(strings.folded(captions), strings.any_of(blocked)),
+        strings.has_a_name(captions, given_text),
+    )
 
 
 @given(
@@ -58,12 +67,16 @@ def allows(scene, captions, blocked, is_whole):
     st.lists(SENTENCES, min_size=10),
     st.lists(st.sampled_from(["dog", "C++", "CAF\xc9,", "(", "o.d"])),
     st.booleans(),
+    st.booleans(),
 )
-def test_the_rules_are_the_same(scene, captions, blocked, is_whole):
+def test_the_rules_are_the_same(scene, captions, blocked, about_people, innocent):
     captions += ["a\nb", "\x1f.", "a\x85", "\xc5ngstr\xf6m \U0001f499"]
-    expected = Rules.for_scene(scene, blocked, styled=True)
-    served = allows(scene, captions, tf.constant(blocked, tf.string), is_whole).numpy().tolist()
-    assert served == [expected(each, is_whole) for each in captions]
+    served = served_rules(scene, captions, tf.constant(blocked, tf.string), about_people, innocent)
+    assert [each.numpy().tolist() for each in served] == [
+        [is_allowed(each, scene, about_people, innocent) for each in captions],
+        [bool(any_of(blocked).search(each.casefold())) for each in captions],
+        [has_a_name(each, scene) for each in captions],
+    ]
 
 
 @given(SENTENCES)
@@ -75,23 +88,28 @@ def test_the_same_captions_repeat_themselves(sentence):
 @given(st.lists(SENTENCES.filter(bool), min_size=1))
 def test_the_same_suggestions_count_as_new(texts):
     texts += [f"{each} old" for each in texts]
-    expected = []
-    for each in texts:
-        expected += [each] * is_new(each, expected)
-    assert [each.decode() for each in rules.distinct(tf.constant(texts), 4).numpy()] == expected[:4]
+    expected = distinct(texts)
+    assert [each.decode() for each in strings.distinct(tf.constant(texts), 4).numpy()] == expected[
+        :4
+    ]
+
+
+@pytest.fixture(scope="module", params=["added", "with_memory"])
+def source(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="module")
-def float_captioner(added):
-    return Captioner.load(added, runtime="keras")
+def float_captioner(source):
+    return Captioner.load(source, runtime="keras")
 
 
 @pytest.fixture(scope="module")
-def exported(added, tmp_path_factory):
+def exported(source, tmp_path_factory):
     """As the default model."""
     folder = tmp_path_factory.mktemp("served")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(BUILT_IN, "smolvlm", added)
+        patch.setitem(BUILT_IN, "smolvlm", source)
         assert not export.main([f"--export_dir={folder}"])
     return folder / "1"
 
@@ -116,8 +134,13 @@ def texts(rows):
     return [[caption.text for caption in row] for row in rows]
 
 
+def each_alone(captioner, photos, *style, **controls):
+    """A request has no album."""
+    return texts(captioner.caption(each, *style, **controls) for each in photos.values())
+
+
 def test_every_style_is_served_as_the_command_writes_it(serve, float_captioner, photos):
-    assert serve("all_styles")["captions"] == texts(float_captioner.caption(list(photos.values())))
+    assert serve("all_styles")["captions"] == each_alone(float_captioner, photos)
 
 
 @pytest.mark.parametrize("style", ["factual", "happy", "shop"])
@@ -135,12 +158,18 @@ def test_every_style_is_served_as_the_command_writes_it(serve, float_captioner, 
 def test_the_controls_are_the_commands(serve, float_captioner, photos, style, controls):
     defaults = {"style_strength": 1.0, "num_captions": 1, "block_words": ""}
     served = serve("suggest", style=[style], **defaults | controls)["captions"]
-    expected = float_captioner.caption(list(photos.values()), style, **controls)
-    assert [list(filter(None, row)) for row in served] == texts(expected)
+    expected = each_alone(float_captioner, photos, style, **controls)
+    assert [list(filter(None, row)) or [""] for row in served] == expected
 
 
-def test_each_row_has_its_own_voice_context_and_length(serve, float_captioner, photos):
-    rows = [("a  pirate", "", 0), ("factual", "my frog\nOtto", 0), ("weary", "", 5)]
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("a  pirate", "", 0), ("factual", "my frog\nOtto", 0), ("weary", "", 5)],
+        [("a pirate", "Otto, who died", 0), ("shop", "our dog Rex", 0), ("a flirt", "Mia, 14", 0)],
+    ],
+)
+def test_each_row_has_its_own_voice_context_and_length(serve, float_captioner, photos, rows):
     voices, contexts, limits = map(list, zip(*rows, strict=True))
     expected = [
         float_captioner.caption(photo, voice=voice, context=context, max_words=limit or None)
@@ -172,6 +201,15 @@ def test_a_session_runs_it_as_tf_serving_would(exported, serve, photos):
         feed = {signature.inputs["image_bytes"].name: [p.read_bytes() for p in photos.values()]}
         rows = session.run(signature.outputs["captions"].name, feed)
     assert [[each.decode() for each in row] for row in rows] == serve("all_styles")["captions"]
+
+
+def test_features_are_served_by_the_memory(model, source):
+    if "from_features" not in model.signatures:
+        assert not read_adapter(source).memory
+        return
+    features = tf.constant(tiny_memory.features("a pug")[None])
+    served = model.signatures["from_features"](features=features, style=tf.constant(["factual"]))
+    assert served["caption"].numpy().tolist() == [b"A pug."]
 
 
 def test_a_server_is_told_the_defaults(exported):

@@ -1,16 +1,21 @@
 import pytest
 
+from mscap_tf.data.words import any_of, distinct, has
+from mscap_tf.memory import tact
 from mscap_tf.vlm.corpus import Scene, read_corpus
 from mscap_tf.vlm.family import packaged_corpus
-from mscap_tf.vlm.rules import Rules, has_child, is_new, repeats
+from mscap_tf.vlm.rules import is_allowed, repeats
 
 CORPUS = read_corpus(packaged_corpus())
 
 
 def allows(scene, caption, blocked=()):
-    """As decoding does: every start of the caption, then the whole."""
-    rules = Rules.for_scene(scene, blocked, styled=True)
-    return all(rules(caption[:n], False) for n in range(len(caption))) and rules(caption, True)
+    people, child = has(scene, f"{tact.PERSON}|{tact.CHILD}"), has(scene, tact.CHILD)
+    return is_allowed(caption, scene, people, child) and not any_of(blocked).search(caption.lower())
+
+
+def has_child(text):
+    return has(text, tact.CHILD)
 
 
 @pytest.mark.parametrize("text", ["A Dog.", "Two DOGS", "dog-like", "the dog's bed", "#dog"])
@@ -49,6 +54,11 @@ def test_no_person_is_insulted_and_no_child_is_a_lover(scene, caption, expected)
     assert allows(scene, caption) == expected
 
 
+def test_a_description_may_not_insult_either():
+    assert not is_allowed("A fat man on a bench.", "", about_people=True, innocent=False)
+    assert is_allowed("A fat cat on a bench.", "", about_people=False, innocent=False)
+
+
 def test_a_baby_is_a_child_unless_it_is_an_animal():
     assert all(map(has_child, ["A baby.", "A baby sleeping.", "A man with a baby in a pram."]))
     assert not any(map(has_child, ["A baby elephant.", "A cowboy hat.", "Kidney beans."]))
@@ -56,8 +66,8 @@ def test_a_baby_is_a_child_unless_it_is_an_animal():
 
 def test_a_changed_word_is_not_a_new_suggestion():
     earlier = ["So glad to see this frog by the pond again today."]
-    assert not is_new("So glad to see that frog by the pond again today!", earlier)
-    assert is_new("What a treat this frog is.", earlier)
+    later = ["So glad to see that frog by the pond again today!", "What a treat this frog is."]
+    assert distinct([*earlier, *later]) == [*earlier, later[1]]
 
 
 def test_a_phrase_said_twice_is_a_repeat_and_a_word_is_not():
@@ -91,7 +101,6 @@ def test_the_corpus_keeps_the_rules_for_people():
         if scene.kind in ("child", "person", "group", "sport", "ride", "busy")
         for by_kind in CORPUS.patterns.values()
         for pattern in by_kind[scene.kind]
-        if (text := scene.fill(pattern))
-        and not Rules.for_scene(f"{scene.scene} {scene.context}", (), styled=True)(text, True)
+        if (text := scene.fill(pattern)) and not allows(f"{scene.scene} {scene.context}", text)
     }
     assert not broken

@@ -47,7 +47,8 @@ def test_missing_photos_are_named_before_anything_loads(train_flags, tmp_path):
 
 
 def test_an_added_style_keeps_its_case_hashtag_and_emoji(added, photos):
-    rows = Captioner.load(added).caption(list(photos.values()), "shop")
+    captioner = Captioner.load(added)
+    rows = [captioner.caption(each, "shop") for each in photos.values()]
     assert [each.text for [each] in rows] == ["ok. glad tired again today #wow \U0001f499"] * 3
 
 

@@ -17,6 +17,19 @@ from speed import llama_cpp
 from speed.latency import Row, row, seconds
 
 ROWS, PROMPT_TOKENS, NEW_TOKENS = 5, 32, 20
+RELEASE = "c42f1b5"
+
+_ROOT = Path(__file__).parents[2]
+_TIMED_FOLDER = """
+import sys, time
+from mscap_tf import Captioner
+_, model, first, *photos = sys.argv
+captioner = Captioner.load(model, runtime="litert")
+captioner.caption(first)
+start = time.perf_counter()
+captioner.caption(photos)
+print(len(photos) / (time.perf_counter() - start))
+"""
 
 
 def photo_vs_transformers(photos: Sequence[Path], rounds: int) -> Iterator[Row]:
@@ -39,6 +52,21 @@ def _against_transformers(task: str, turns: Sequence[Sequence[Path]]) -> Row:
         return len(photos) / ours, len(photos) / seconds(lambda: baseline(photos, captions))
 
     return row(task, *map(median, zip(*map(turn, turns), strict=True)), "photos/s")
+
+
+def folder_vs_release(photos: Sequence[Path]) -> Iterator[Row]:
+    """Five styles, each model in its own process once it is warm. It needs the git history."""
+
+    def rate(source: Path, model: str) -> float:
+        command = [sys.executable, "-c", _TIMED_FOLDER, model, *(e.resolve() for e in photos)]
+        return float(subprocess.check_output(command, cwd=source))
+
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", RELEASE, "mscap_tf"], cwd=_ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        release = rate(Path(folder), "smolvlm")
+    for model in ("smolvlm", "quick"):
+        yield row(f"{model}_vs_release", rate(_ROOT, model), release, "photos/s")
 
 
 def decode_vs_llama_cpp(rounds: int) -> Iterator[Row]:

@@ -13,8 +13,8 @@ from transformers import AutoModelForImageTextToText, logging
 
 from mscap_tf import Caption
 from mscap_tf.media.photos import read_photo
+from mscap_tf.memory.encoder import square_picture
 from mscap_tf.vlm.backbone import Backbone
-from mscap_tf.vlm.model import prepare
 from mscap_tf.vlm.prompts import Prompts
 from speed.latency import seconds
 
@@ -41,7 +41,9 @@ class Baseline:
         ids = torch.tensor([*prompts.before_photo, *holes, *prompts.describe])
         embedded = self._model.get_input_embeddings()(ids).repeat(len(photos), 1, 1)
         for own, photo in zip(embedded, photos, strict=True):  # On a CPU a batch only costs memory.
-            pixels = torch.tensor(prepare([read_photo(photo)], base.sizes.image_size) / 127.5 - 1)
+            pixels = torch.tensor(
+                square_picture([read_photo(photo)], base.sizes.image_size) / 127.5 - 1
+            )
             pixels = pixels.to(own.dtype).permute(2, 0, 1)[None]
             seen = self._model.model.vision_model(pixels).last_hidden_state
             own[ids == holes[0]] = self._model.model.connector(seen)[0]

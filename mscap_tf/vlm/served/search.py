@@ -1,20 +1,18 @@
-"""Beam search and sampling as one loop, over sequences that share a cache."""
+"""`vlm/search.py` again, in core ops: sequences that share a cache, written side by side."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from mscap_tf.support.hashing import PRIME, mix_in
+from mscap_tf.serving.strings import valid
+from mscap_tf.support.hashing import gumbel
 from mscap_tf.vlm.adapter import Adapter
 from mscap_tf.vlm.backbone import Backbone
 from mscap_tf.vlm.decoder import load_decoder, step
-from mscap_tf.vlm.describer import MAY_STOP
 from mscap_tf.vlm.runtime import MASKED
-from mscap_tf.vlm.search import MAX_TOKENS, MIN_SHARE, TOKENS_CONSIDERED
-from mscap_tf.vlm.served.rules import RULES, Rules, allows
+from mscap_tf.vlm.search import TOKENS_CONSIDERED, UNLIKELY
 from mscap_tf.vlm.vision import frozen
 
 
@@ -102,119 +100,96 @@ class Tree:
         return Nodes(cache, tf.gather(seen, wanted), tf.nn.log_softmax(logits))
 
 
-_NEVER = -1e9
+def log_odds(node: Nodes, yes: list[int], no: list[int]) -> tf.Tensor:
+    first, second = (
+        tf.reduce_logsumexp(tf.gather(node.log_probabilities[0], e)) for e in (yes, no)
+    )
+    return first - second
 
 
-class Hypotheses(NamedTuple):
-    """One value each.
-
-    Attributes:
-        text: Its bytes.
-        score: Its log-probability.
-        digest: Of the seed and its tokens, which decides what is drawn.
-        lowest: The lowest log-probability of any token but the first.
-        stop: Its text up to the first place where it could have ended, if there is one.
-        lowest_after_stop: The same as `lowest`, for the tokens after that place.
-    """
-
-    text: tf.Tensor
-    score: tf.Tensor
-    digest: tf.Tensor
-    lowest: tf.Tensor
-    stop: tf.Tensor
-    lowest_after_stop: tf.Tensor
-
-    def take(self, numbers: tf.Tensor | int) -> "Hypotheses":
-        return Hypotheses(*(tf.gather(each, numbers) for each in self))
+def drawn_tokens(
+    log_probabilities: tf.Tensor, temperatures: tf.Tensor, seeds: tf.Tensor, place: tf.Tensor | int
+) -> tf.Tensor:
+    """Each argument but `place` has a row for each sequence, as has the result."""
+    scores, tokens = tf.math.top_k(log_probabilities, TOKENS_CONSIDERED)
+    scores = tf.cast(scores, tf.float64)
+    numbers = (tf.cast(each, tf.int64) for each in (seeds[:, None], place, tokens))
+    noise = tf.cast(temperatures, tf.float64)[:, None] * gumbel(*numbers, log=tf.math.log)
+    merit = scores + tf.where(scores >= scores[:, :1] + UNLIKELY, noise, MASKED)
+    return tf.gather(tokens, tf.math.top_k(merit, TOKENS_CONSIDERED).indices, batch_dims=1)
 
 
-class Plan(NamedTuple):
-    """The first `drawn` tokens are drawn, and the first `passed_over` openings are not used."""
+class Drafts(NamedTuple):
+    """R sentences to write. `openings` is [R, any], padded with -1."""
 
-    beam_size: tf.Tensor | int = 1
-    drawn: tf.Tensor | int = 0
-    passed_over: tf.Tensor | int = 0
+    openings: tf.Tensor
+    temperatures: tf.Tensor
+    seeds: tf.Tensor
+    max_tokens: tf.Tensor
 
 
-class Searcher:
-    """`search(node, s, rules, plan, seed)` gives the best hypothesis, and whether it finished."""
+class Sentences(NamedTuple):
+    """Each field is [R, T], and a sentence's tokens are followed by -1."""
+
+    tokens: tf.Tensor
+    scores: tf.Tensor
+    stops: tf.Tensor
+
+
+class RowWriter:
+    """`write(node, s, drafts)` is `search.write_rows`, for drafts that follow one node."""
 
     def __init__(self, tree: Tree, pieces: list[bytes], end: int, full_stop: int) -> None:
-        self._tree, self._pieces, self._end, self._full_stop = tree, pieces, end, full_stop
-        number, seed = tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.int64)
-        self.search = traced_once(self._search, NODES, number, RULES, Plan(*[number] * 3), seed)
+        self._tree, self._end, self._full_stop = tree, end, full_stop
+        self._pieces = tf.Variable([*pieces, b""], trainable=False)
+        drafts = Drafts(
+            tf.TensorSpec([None, None], tf.int32),
+            tf.TensorSpec([None]),
+            tf.TensorSpec([None], tf.int64),
+            tf.TensorSpec([], tf.int32),
+        )
+        self.write = traced_once(self._write, NODES, tf.TensorSpec([], tf.int32), drafts)
 
-    def _search(
-        self, node: Nodes, s: tf.Tensor, rules: Rules, plan: Plan, seed: tf.Tensor
-    ) -> tuple[Hypotheses, tf.Tensor]:
-        pieces = tf.constant(self._pieces)
+    def texts(self, tokens: tf.Tensor) -> tf.Tensor:
+        pieces = tf.gather(self._pieces, tokens % self._pieces.shape[0])
+        return tf.strings.strip(valid(tf.strings.reduce_join(pieces, 1)))
 
-        def advance(step: tf.Tensor, nodes: Nodes, beams: Hypotheses, ended: Hypotheses) -> Any:
-            options, parents, tokens = self._options(step, nodes, beams, rules, pieces)
-            merit = tf.where(step < plan.drawn, _with_noise(options), options.score)
-            first = tf.where(step == 0, plan.passed_over, 0)
-            order = tf.argsort(merit, direction="DESCENDING", stable=True)
-            kept = order[first : first + plan.beam_size - tf.size(ended.score)]
-            is_end = tf.gather(tokens, kept) == self._end
-            ended = _joined(ended, options.take(tf.boolean_mask(kept, is_end)))
-            kept = tf.boolean_mask(kept, ~is_end)
-            can_win = tf.reduce_max(tf.gather(options.score, kept)) >= tf.reduce_max(ended.score)
-            kept = kept[: tf.where(can_win, tf.size(kept), 0)]
-            parents, tokens = tf.gather(parents, kept), tf.gather(tokens, kept)
+    def whole_texts(self, sentences: Sentences) -> tf.Tensor:
+        """One that was cut off is empty."""
+        has_ended = tf.reduce_any(sentences.tokens == self._end, 1)
+        return tf.where(has_ended, self.texts(sentences.tokens), "")
+
+    def _write(self, node: Nodes, s: tf.Tensor, drafts: Drafts) -> Sentences:
+        count = tf.size(drafts.seeds)
+        openings = tf.pad(drafts.openings, [[0, 0], [0, drafts.max_tokens]], constant_values=-1)
+
+        def advance(going: tf.Tensor, nodes: Nodes, so_far: Sentences) -> Any:
+            place, chances = tf.shape(so_far.tokens)[1], nodes.log_probabilities
+            temperatures, seeds = (tf.gather(e, going) for e in (drafts.temperatures, drafts.seeds))
+            drawn = drawn_tokens(chances, temperatures, seeds, place)[:, 0]
+            given = tf.gather(openings[:, place], going)
+            tokens = tf.where(given >= 0, given, drawn)
+            new = tokens + 1, tf.gather(chances, tokens, batch_dims=1), chances[:, self._full_stop]
+            token, *rest = (tf.scatter_nd(going[:, None], each, [count])[:, None] for each in new)
+            columns = zip(so_far, (token - 1, *rest), strict=True)
+            goes_on = (tokens != self._end) & (place + 1 < drafts.max_tokens)
+            parents = tf.boolean_mask(tf.range(tf.size(going)), goes_on)
             nodes = tf.cond(
-                tf.size(kept) > 0,
-                lambda: self._tree.branch(nodes, parents, tokens, s),
+                tf.size(parents) > 0,
+                lambda: self._tree.branch(nodes, parents, tf.gather(tokens, parents), s),
                 lambda: nodes,
             )
-            return step + 1, nodes, options.take(kept), ended
+            return tf.gather(going, parents), nodes, Sentences(*(tf.concat(e, 1) for e in columns))
 
-        zero, empty = tf.zeros([1], tf.float64), tf.constant([""])
-        start = Hypotheses(empty, zero, mix_in(1, seed)[None], zero, empty, zero)
-        any_number = Hypotheses(*[tf.TensorShape([None])] * len(start))
-        shapes = Nodes(*(each.shape for each in NODES))
-        _, _, beams, ended = tf.while_loop(
-            lambda step, _, beams, __: (step <= MAX_TOKENS) & (tf.size(beams.score) > 0),
+        start = Nodes(node.cache, *(tf.repeat(each, count, 0) for each in node[1:]))
+        empty = Sentences(*(tf.zeros([count, 0], each) for each in (tf.int32, *[tf.float32] * 2)))
+        return tf.while_loop(
+            lambda going, *_: tf.size(going) > 0,
             advance,
-            (0, node, start, start.take(np.zeros(0, np.int32))),
-            shape_invariants=(tf.TensorShape([]), shapes, any_number, any_number),
-        )
-        has_ended = tf.size(ended.score) > 0
-        cut_off = _joined(beams, start._replace(score=zero + _NEVER))
-        found = tf.cond(has_ended, lambda: ended, lambda: cut_off)
-        return found.take(tf.argmax(found.score)), has_ended
-
-    def _options(
-        self, step: tf.Tensor, nodes: Nodes, beams: Hypotheses, rules: Rules, pieces: tf.Tensor
-    ) -> tuple[Hypotheses, tf.Tensor, tf.Tensor]:
-        """Returns the allowed continuations, and each one's parent and token."""
-        best = tf.math.top_k(nodes.log_probabilities, TOKENS_CONSIDERED)
-        scores, tokens = (tf.reshape(each, [-1]) for each in best)
-        scores, parents = (
-            tf.cast(scores, tf.float64),
-            tf.range(tf.size(tokens)) // TOKENS_CONSIDERED,
-        )
-        old, piece, is_end = beams.take(parents), tf.gather(pieces, tokens), tokens == self._end
-        may_stop = tf.gather(nodes.log_probabilities[:, self._full_stop], parents) > MAY_STOP
-        has_stop = old.stop != ""
-        options = Hypotheses(
-            old.text + piece,
-            old.score + scores,
-            mix_in(old.digest, tf.cast(tokens, tf.int64)),
-            tf.where(step > 0, tf.minimum(old.lowest, scores), 0),
-            tf.where(~has_stop & may_stop & (tokens != self._full_stop), old.text, old.stop),
-            tf.where(has_stop, tf.minimum(old.lowest_after_stop, scores), 0),
-        )
-        is_text = tf.where(is_end, step > 0, piece != "")
-        allowed = tf.where(is_text & allows(rules, options.text, is_end))[:, 0]
-        return options.take(allowed), tf.gather(parents, allowed), tf.gather(tokens, allowed)
-
-
-def _joined(first: Hypotheses, second: Hypotheses) -> Hypotheses:
-    return Hypotheses(*(tf.concat(pair, 0) for pair in zip(first, second, strict=True)))
-
-
-def _with_noise(options: Hypotheses) -> tf.Tensor:
-    """Sorting by this draws from the likely options of one beam, and puts the others last."""
-    uniform = (tf.cast(options.digest, tf.float64) + 0.5) / PRIME
-    is_likely = options.score >= tf.reduce_max(options.score) + math.log(MIN_SHARE)
-    return options.score + tf.where(is_likely, -tf.math.log(-tf.math.log(uniform)), _NEVER)
+            (tf.range(count), start, empty),
+            shape_invariants=(
+                tf.TensorShape([None]),
+                Nodes(*(each.shape for each in NODES)),
+                Sentences(*[tf.TensorShape([None, None])] * 3),
+            ),
+        )[2]

@@ -1,205 +1,203 @@
-"""Describe, then restyle: one photo's captions in one voice."""
+"""`vlm/describer.py` and `vlm/writer.py` again, in core ops."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from mscap_tf.support.hashing import mix_in
-from mscap_tf.vlm import prompts
-from mscap_tf.vlm.adapter import DESCRIBE, FACTUAL, GENERAL, Adapter
+from mscap_tf.memory import tact
+from mscap_tf.memory.composer import MILD_UP_TO, STRONG_FROM
+from mscap_tf.memory.matching import Offer
+from mscap_tf.memory.served import Request, each_row, has, is_within
+from mscap_tf.serving.strings import distinct, folded, has_a_name, is_in, mixed_with, words_of
+from mscap_tf.support.hashing import mixed
+from mscap_tf.vlm import describer, prompts, writer
+from mscap_tf.vlm.adapter import DESCRIBE, GENERAL, Adapter
 from mscap_tf.vlm.backbone import Backbone
-from mscap_tf.vlm.describer import BEAM_SIZE, DRAWS_PER_CAPTION, UNSURE
-from mscap_tf.vlm.prompts import MILD, SHORT, SHORTEST, STRONG, WORD_LIMITS
+from mscap_tf.vlm.describer import OPENING_SCENES, TEMPERATURES
+from mscap_tf.vlm.prompts import MILD, SHORT, SHORTEST, STRONG, WORD_LIMITS, Probe
 from mscap_tf.vlm.search import MAX_TOKENS
-from mscap_tf.vlm.served.rules import (
-    distinct,
-    has_a_name,
-    has_child,
-    is_in,
-    mixed_with,
-    repeats,
-    rules_for,
-    valid,
-    words_of,
+from mscap_tf.vlm.served.rules import is_allowed, repeats
+from mscap_tf.vlm.served.search import (
+    Drafts,
+    Nodes,
+    RowWriter,
+    Sentences,
+    Tree,
+    drawn_tokens,
+    log_odds,
+    traced_once,
 )
-from mscap_tf.vlm.served.search import Nodes, Plan, Searcher, Tree, traced_once
 from mscap_tf.vlm.served.tokenizer import Tokenizer
-from mscap_tf.vlm.writer import (
-    MILD_UP_TO,
-    MIN_LOG_PROBABILITY,
-    MIN_PATTERN_LOG_PROBABILITY,
-    ROUNDS,
-    STRONG_FROM,
-)
 
-
-class Request(NamedTuple):
-    """`blocked` is a vector, and the rest are scalars. A `max_words` of 0 is no limit."""
-
-    voice: tf.Tensor
-    context: tf.Tensor
-    max_words: tf.Tensor
-    strength: tf.Tensor
-    blocked: tf.Tensor
-    count: tf.Tensor
-
-
-_TEXT, _TEXTS = tf.TensorSpec([], tf.string), tf.TensorSpec([None], tf.string)
-_NUMBER, _SEED = tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.int64)
-_NO_NAME, _RAMBLES = -1000, -100
-REQUEST = Request(_TEXT, _TEXT, _NUMBER, tf.TensorSpec([]), _TEXTS, _NUMBER)
+_VECTOR = tf.TensorShape([None])
 
 
 class Writer:
     def __init__(self, backbone: Backbone, adapter: Adapter) -> None:
         self._adapter, self._prompts = adapter, prompts.Prompts(backbone)
         self._tree, tokenizer = Tree(backbone, adapter), Tokenizer(backbone)
-        self._encode = traced_once(tokenizer.encode, _TEXT)
-        (full_stop,) = backbone.encode(".")
-        self._search = Searcher(self._tree, tokenizer.pieces, self._prompts.end, full_stop).search
-        self._write = traced_once(self._write_voice, _TEXT, _SEED, REQUEST)
+        self._encode = traced_once(tokenizer.encode, tf.TensorSpec([], tf.string))
+        end, full_stop = self._prompts.end, self._prompts.full_stop
+        self._rows = RowWriter(self._tree, tokenizer.pieces, end, full_stop)
 
-    def describe(self, photo: tf.Tensor, seed: tf.Tensor, request: Request) -> tf.Tensor:
-        """Returns up to `request.count` descriptions, the likeliest first."""
-        tree, s = self._tree, self._tree.names.index(DESCRIBE)
-        before, after = map(tree.embed, (self._prompts.before_photo, self._prompts.describe))
-        plain = before.shape[0] + tf.shape(photo)[0]
-        node = tree.read(tree.root(), tf.concat([before, photo, after], 0), s, plain)
-        rules = rules_for(tf.constant(""), request.blocked, tf.constant(False))
+    def offer(self, photo: tf.Tensor, scenes: tf.Tensor) -> Offer:
+        tree, s, own = self._tree, self._tree.names.index(DESCRIBE), self._prompts
+        seen = self._untuned(tree.root(), tf.concat([tree.embed(own.before_photo), photo], 0))
+        node = tree.read(seen, tree.embed(own.describe), s)
+        begun = [tf.strings.regex_replace(e, ".$", "") for e in tf.unstack(scenes[:OPENING_SCENES])]
+        openings = [tf.zeros([0], tf.int32)] * len(TEMPERATURES)
+        openings += [self._encode(" " + each) for each in begun]
+        temperatures = tf.constant([*TEMPERATURES, *[0.0] * len(begun)])
+        padded = tf.ragged.stack(openings).to_tensor(-1)
+        seeds = tf.range(len(openings), dtype=tf.int64)
+        written = self._rows.write(
+            node, s, Drafts(padded, temperatures, seeds, describer.MAX_TOKENS)
+        )
+        texts, measures = self._whole_and_cut(written, tf.reduce_any(padded >= 0, 1))
 
-        def add(number: tf.Tensor, texts: tf.Tensor) -> Any:
-            is_drawn = number >= 0
-            plan = Plan(tf.where(is_drawn, 1, BEAM_SIZE), tf.where(is_drawn, MAX_TOKENS + 1, 0))
-            own = mix_in(_first_seed(seed), tf.cast(number, tf.int64))
-            found, has_ended = self._search(node, s, rules, plan, own)
-            is_unsure = found.lowest_after_stop < UNSURE
-            text = tf.where(is_unsure, _text(found.stop) + ".", _text(found.text))
-            texts = tf.concat([texts, [tf.where(has_ended | ~is_drawn, text, "")]], 0)
-            return number + 1, distinct(texts, request.count)
+        count = 2 * len(openings)
+        people = tf.reduce_any(has(texts, f"{tact.PERSON}|{tact.CHILD}"))
+        texts = tf.where(is_allowed(texts, tf.constant(""), people, tf.constant(False)), texts, "")
+        texts, measures = tf.ensure_shape(texts, [count]), tf.ensure_shape(measures, [count, 4])
+        odds = self._odds(seen, tf.concat([texts, scenes], 0)) if begun else tf.zeros([count])
+        return Offer(texts, measures, odds[:count], odds[count:])
 
-        return tf.while_loop(
-            lambda number, texts: (
-                (number < DRAWS_PER_CAPTION * request.count) & (tf.size(texts) < request.count)
+    def sounds_sad(self, context: tf.Tensor) -> tf.Tensor:
+        return self._probe(prompts.SAD, context)
+
+    def sounds_flirtatious(self, voice: tf.Tensor) -> tf.Tensor:
+        return tf.cond(
+            is_in(voice, list(self._adapter.styles)),
+            lambda: tf.constant(False),
+            lambda: self._probe(prompts.FLIRTATIOUS, voice),
+        )
+
+    def knows_strength(self, voice: tf.Tensor) -> tf.Tensor:
+        return ~is_in(voice, tf.constant(self._adapter.added, tf.string))
+
+    def write(
+        self, scene: tf.Tensor, seed: tf.Tensor, request: Request, situation: tact.Situation
+    ) -> tf.Tensor:
+        tree, voice, context = self._tree, request.voice, request.context
+        name = tf.where(is_in(voice, list(self._adapter.styles)), voice, GENERAL)
+        s = tf.argmax(tf.cast(name == tree.names, tf.int32), output_type=tf.int32)
+        read, seed = self._read_scene(scene, context), mixed_with(mixed(seed, 0), voice)
+        is_added = ~self.knows_strength(voice)
+        variants = tf.cond(is_added, lambda: tf.constant([""]), lambda: _variants(request))
+        is_pattern = is_in(voice, list(self._adapter.built_in)) & ~is_in(
+            variants[0], [MILD, STRONG]
+        )
+        enough = tf.where(
+            is_pattern, writer.MIN_PATTERN_LOG_PROBABILITY, writer.MIN_LOG_PROBABILITY
+        )
+        tries = writer.OPENINGS + writer.MORE_PER_CAPTION * request.count
+
+        def attempt(number: tf.Tensor, texts: tf.Tensor, merits: tf.Tensor) -> Any:
+            variant = variants[number]
+            label = tf.where(variant == "", voice, prompts.with_variant(voice, variant))
+            node = tree.read(read, tree.embed(self._encode(prompts.voice_text(label))), s)
+            openings = drawn_tokens(node.log_probabilities, tf.ones([1]), seed[None], 0)[0, :tries]
+            zeros = tf.zeros_like(openings, tf.float32)
+            drafts = Drafts(openings[:, None], zeros, tf.cast(zeros, tf.int64), MAX_TOKENS)
+            written = self._rows.write(node, s, drafts)
+            new = self._rows.whole_texts(written)
+            rambles, is_learned = each_row(self._faults, new, (tf.TensorSpec([], bool),) * 2)
+            kept = is_within(new, request) & ~is_learned
+            kept &= written.scores[:, 0] > writer.MIN_OPENING
+            kept &= is_allowed(new, scene + " " + context, situation.people, situation.innocent)
+            lacks_name = has_a_name(context, context) & ~has_a_name(new, context)
+            merit = tf.minimum(tf.reduce_min(written.scores[:, 1:], 1), enough)
+            merit += writer.RAMBLES * tf.cast(is_added & rambles, tf.float32)
+            merit += writer.NO_NAME * tf.cast(lacks_name, tf.float32)
+            new = tf.where(kept, new, "")
+            return number + 1, tf.concat([texts, new], 0), tf.concat([merits, merit], 0)
+
+        def confident(texts: tf.Tensor, merits: tf.Tensor) -> tf.Tensor:
+            return distinct(tf.boolean_mask(texts, merits == enough), tf.size(texts))
+
+        _, texts, merits = tf.while_loop(
+            lambda number, *found: (
+                (number < tf.size(variants)) & (tf.size(confident(*found)) < request.count)
             ),
-            add,
-            (-1, tf.zeros([0], tf.string)),
-            shape_invariants=(_NUMBER.shape, _TEXTS.shape),
-        )[1]
-
-    def restyle(self, descriptions: tf.Tensor, seed: tf.Tensor, request: Request) -> tf.Tensor:
-        """A styled caption that cannot be written within the limits gives way to the factual."""
-        scene, plain = descriptions[0], request._replace(voice=tf.constant(FACTUAL))
-
-        def factual() -> tf.Tensor:
-            texts = tf.boolean_mask(
-                descriptions, _fits(descriptions, request) & (request.context == "")
-            )
-            return tf.cond(
-                tf.size(texts) > 0, lambda: texts, lambda: self._write(scene, seed, plain)
-            )
-
-        def styled() -> tf.Tensor:
-            texts = self._write(scene, seed, request)
-            return tf.cond(tf.size(texts) > 0, lambda: texts, lambda: factual()[:1])
-
-        return tf.cond((request.voice == FACTUAL) | (request.strength == 0), factual, styled)
-
-    def _write_voice(self, scene: tf.Tensor, seed: tf.Tensor, request: Request) -> tf.Tensor:
-        variant = tf.where(request.strength >= STRONG_FROM, STRONG, "")
-        variant = tf.where(request.strength <= MILD_UP_TO, MILD, variant)
-        variant = tf.where(request.voice == FACTUAL, "", variant)
-        is_added = self._is_added(request)
-        variants = tf.cond(
-            is_added, lambda: tf.constant([""]), lambda: _variants(variant, request.max_words)
+            attempt,
+            (0, tf.zeros([0], tf.string), tf.zeros([0])),
+            shape_invariants=(tf.TensorShape([]), _VECTOR, _VECTOR),
         )
-        count = request.count + tf.cast(is_added & (variant == STRONG), tf.int32)
-        texts = self._captions(scene, seed, request._replace(count=count), variants)
-        joined = tf.cond(
-            variant == MILD, lambda: scene + " " + texts, lambda: texts[:-1] + " " + texts[1:]
+        best = confident(texts, merits)
+        return tf.cond(
+            tf.size(best) >= request.count,
+            lambda: best,
+            lambda: distinct(tf.gather(texts, tf.argsort(-merits, stable=True)), request.count + 1),
         )
-        joined = tf.boolean_mask(joined, _fits(joined, request) & is_added & (variant != ""))
-        return tf.cond(tf.size(joined) > 0, lambda: joined, lambda: texts[: request.count])
+
+    def _whole_and_cut(
+        self, written: Sentences, is_begun: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        tokens, scores, stops = written
+        places = tf.range(tf.shape(tokens)[1])
+        may_stop = (stops > describer.MAY_STOP) & (places > 0) & (tokens >= 0)
+        place = tf.argmax(tf.cast(may_stop, tf.int32), 1, tf.int32)
+        is_cut = (place > 0) & (tf.gather(tokens, place, batch_dims=1) != self._prompts.full_stop)
+        before = (places < place[:, None]) & is_cut[:, None]
+        cut = tf.where(is_cut, self._rows.texts(tf.where(before, tokens, -1)) + ".", "")
+        scores = tf.concat([scores, tf.where(before, scores, 0)], 0)
+        flags = tf.repeat([False, True], tf.size(place)), tf.tile(is_begun, [2])
+        measures = [
+            tf.reduce_sum(scores, 1),
+            tf.reduce_min(scores, 1),
+            *tf.unstack(tf.cast(flags, tf.float32)),
+        ]
+        return tf.concat([self._rows.whole_texts(written), cut], 0), tf.stack(measures, 1)
+
+    def _odds(self, seen: Nodes, texts: tf.Tensor) -> tf.Tensor:
+        own, embed = self._prompts, self._tree.embed
+        question = self._untuned(seen, embed(own.question))
+
+        def ask(text: tf.Tensor) -> tf.Tensor:
+            phrase = self._encode(" " + tf.strings.regex_replace(folded(text), r"\.+$", ""))
+            tokens = embed(tf.concat([phrase, own.after_question], 0))
+            return log_odds(self._untuned(question, tokens), *own.yes_or_no)
+
+        asked, places = tf.unique(texts)
+        odds = each_row(
+            lambda text: tf.cond(text == "", lambda: 0.0, lambda: ask(text)),
+            asked,
+            tf.TensorSpec([]),
+        )
+        return tf.ensure_shape(tf.gather(odds, places), texts.shape)
+
+    def _untuned(self, node: Nodes, tokens: tf.Tensor) -> Nodes:
+        return self._tree.read(node, tokens, 0, plain=tf.shape(tokens)[0])
+
+    def _probe(self, probe: Probe, text: tf.Tensor) -> tf.Tensor:
+        if not self._adapter.memory:
+            return tf.constant(False)
+        node = self._untuned(self._tree.root(), self._started(probe.before + text + probe.after))
+        return log_odds(node, *self._prompts.probe(probe)) > probe.threshold
+
+    def _started(self, text: tf.Tensor) -> tf.Tensor:
+        return self._tree.embed(tf.concat([[self._prompts.start], self._encode(text)], 0))
 
     def _read_scene(self, scene: tf.Tensor, context: tf.Tensor) -> Nodes:
         tree, general = self._tree, self._tree.names.index(GENERAL)
         facts = tf.where(context == "", "", prompts.facts_text(context))
-        tokens = tf.concat(
-            [[self._prompts.start], self._encode(prompts.scene_text(scene, facts))], 0
-        )
-        node = tree.read(tree.root(), tree.embed(tokens), general)
+        node = tree.read(tree.root(), self._started(prompts.scene_text(scene, facts)), general)
         kind = tf.argmax(node.log_probabilities[0], output_type=tf.int32)
-        kind = tf.where(has_child(scene), self._prompts.answer(prompts.CHILD_KIND)[0], kind)
-        return tree.read(
-            node, tree.embed(tf.concat([[kind], self._prompts.after_kind], 0)), general
-        )
+        kind = tf.where(has(scene, tact.CHILD), self._prompts.answer(prompts.CHILD_KIND)[0], kind)
+        tokens = tf.concat([[kind], self._prompts.after_kind], 0)
+        return tree.read(node, tree.embed(tokens), general)
 
-    def _captions(
-        self, scene: tf.Tensor, seed: tf.Tensor, request: Request, variants: tf.Tensor
-    ) -> tf.Tensor:
-        """Tries each variant in turn, and more openings, until enough are confident."""
-        tree, is_styled, tries = self._tree, request.voice != FACTUAL, ROUNDS * request.count
-        is_named = is_in(request.voice, list(self._adapter.styles[1:]))
-        s = tf.argmax(
-            tf.where(is_named, request.voice, GENERAL) == tree.names, output_type=tf.int32
-        )
-        rules = rules_for(scene + " " + request.context, request.blocked, is_styled)
-        read, own = (
-            self._read_scene(scene, request.context),
-            mixed_with(_first_seed(seed), request.voice),
-        )
-
-        is_pattern = is_in(request.voice, list(self._adapter.built_in[1:]))
-        is_pattern &= ~is_in(variants[0], [MILD, STRONG])
-        threshold = tf.where(
-            is_pattern, np.float64(MIN_PATTERN_LOG_PROBABILITY), np.float64(MIN_LOG_PROBABILITY)
-        )
-
-        def attempt(number: tf.Tensor, texts: tf.Tensor, merits: tf.Tensor) -> Any:
-            variant = variants[number // tries]
-            label = tf.where(
-                variant == "", request.voice, prompts.with_variant(request.voice, variant)
-            )
-            node = tree.read(read, tree.embed(self._encode(prompts.voice_text(label))), s)
-            plan = Plan(1, tf.cast(is_styled, tf.int32), number % tries)
-            found, has_ended = self._search(node, s, rules, plan, own)
-            text = _text(found.text)
-            text = tf.where(has_ended & _fits(text, request) & ~self._is_learned(text), text, "")
-            merit = tf.minimum(found.lowest, threshold)
-            merit = tf.where(self._is_added(request) & repeats(text), merit + _RAMBLES, merit)
-            merit = tf.where(has_a_name(text, request.context), merit, merit + _NO_NAME)
-            return number + 1, tf.concat([texts, [text]], 0), tf.concat([merits, [merit]], 0)
-
-        def wants_more(number: tf.Tensor, texts: tf.Tensor, merits: tf.Tensor) -> tf.Tensor:
-            confident = distinct(tf.boolean_mask(texts, merits == threshold), request.count)
-            return (number < tries * tf.size(variants)) & (tf.size(confident) < request.count)
-
-        _, texts, merits = tf.while_loop(
-            wants_more,
-            attempt,
-            (0, tf.zeros([0], tf.string), tf.zeros([0], tf.float64)),
-            shape_invariants=(_NUMBER.shape, _TEXTS.shape, _TEXTS.shape),
-        )
-        return distinct(tf.gather(texts, tf.argsort(-merits, stable=True)), request.count)
-
-    def _is_added(self, request: Request) -> tf.Tensor:
-        return is_in(request.voice, tf.constant(self._adapter.added, tf.string))
-
-    def _is_learned(self, text: tf.Tensor) -> tf.Tensor:
+    def _faults(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Whether it rambles, and whether it is one of the user's own sentences."""
         digest = mixed_with(1, tf.strings.reduce_join(words_of(text), separator=" "))
-        return is_in(digest, np.array(sorted(self._adapter.learned_sentences), np.int64))
+        learned = np.array(sorted(self._adapter.learned_sentences), np.int64)
+        return repeats(text), is_in(digest, learned)
 
 
-def _first_seed(photo_seed: tf.Tensor) -> tf.Tensor:
-    """A served request has no seed of its own, so it is the default, 0."""
-    return mix_in(mix_in(1, photo_seed), 0)
-
-
-def _text(content: tf.Tensor) -> tf.Tensor:
-    return tf.strings.strip(valid(content))
-
-
-def _variants(variant: tf.Tensor, limit: tf.Tensor) -> tf.Tensor:
+def _variants(request: Request) -> tf.Tensor:
+    variant = tf.where(request.strength >= STRONG_FROM, STRONG, "")
+    variant, limit = tf.where(request.strength <= MILD_UP_TO, MILD, variant), request.max_words
     is_long = limit > WORD_LIMITS[SHORT]
     used = [
         is_long | (limit == 0),
@@ -208,8 +206,3 @@ def _variants(variant: tf.Tensor, limit: tf.Tensor) -> tf.Tensor:
         limit > 0,
     ]
     return tf.boolean_mask(tf.stack([variant, "", SHORT, SHORTEST]), used)
-
-
-def _fits(texts: tf.Tensor, request: Request) -> tf.Tensor:
-    marks = tf.strings.regex_replace(texts, r"\s*\S+\s*", "x")
-    return (tf.strings.length(marks) <= request.max_words) | (request.max_words == 0)

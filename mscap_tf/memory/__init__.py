@@ -1,0 +1,1 @@
+"""Captions written beforehand for thousands of scenes, and finding which scene a photo shows."""

@@ -1,0 +1,192 @@
+"""From what was seen in a photo to its captions, by the controls, with tact and without repeats."""
+
+import itertools
+import logging
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from mscap_tf.album import Album
+from mscap_tf.data.records import FACTUAL
+from mscap_tf.data.words import any_of, distinct, has, has_a_name
+from mscap_tf.memory import tact
+from mscap_tf.memory.critic import FACTUAL_WORTH, TRUE
+from mscap_tf.memory.keywords import keywords
+from mscap_tf.memory.matching import FITS, Match, Matcher
+from mscap_tf.memory.scenes import Scenes
+from mscap_tf.model import Caption, Controls
+from mscap_tf.support.hashing import gumbel
+
+_log = logging.getLogger(__name__)
+
+MILD_UP_TO, STRONG_FROM = 0.6, 1.4
+NOTHING_SEEN = tact.Evidence(*[np.False_] * 4)
+
+_SHORTLIST = 6
+_NO_FIT = "none fits the photo and keeps to the limits"
+_DECLINED = "a flirtatious voice is declined where a child may be pictured or named"
+_NO_GENTLE_WORDS = "the subject may be a sad one, and no gentle caption keeps to the limits"
+
+
+class Reading(NamedTuple):
+    """What was seen in a photo, whatever is then asked of it.
+
+    Attributes:
+        descriptions: Factual captions, best first, each with its chance of being true, if known.
+        match: Its scenes, if the model has a memory.
+        seed: Decides what is drawn for this photo.
+    """
+
+    descriptions: dict[str, float | None]
+    match: Match | None
+    seed: int
+
+
+class Decoder(Protocol):
+    """What a language model adds to the memory."""
+
+    def sounds_sad(self, context: str) -> bool: ...
+
+    def sounds_flirtatious(self, voice: str) -> bool: ...
+
+    def knows_strength(self, voice: str) -> bool: ...
+
+    def write(
+        self, scene: str, seed: int, voice: str, controls: Controls, situation: tact.Situation
+    ) -> list[str]:
+        """Returns captions of a description, best first."""
+
+
+class Composer:
+    def __init__(self, memory: tuple[Scenes, Matcher] | None, decoder: Decoder | None) -> None:
+        self._memory, self._decoder = memory, decoder
+
+    def reading(
+        self, match: Match, texts: Sequence[str] = (), chances: np.ndarray | None = None
+    ) -> Reading:
+        """Ranks the scenes as descriptions, together with any other `texts` and their chances."""
+        assert self._memory
+        scenes, matcher = self._memory
+        numbers, own = matcher.widened(match)
+        texts = [*texts, *(scenes.sentences[each] for each in numbers)]
+        chances = own if chances is None else np.concatenate([chances, own])
+        descriptions: dict[str, float | None] = {}
+        for place in np.argsort(-(chances @ FACTUAL_WORTH), kind="stable"):
+            if texts[place] and (chances[place, TRUE] >= FITS or not descriptions):
+                descriptions.setdefault(texts[place], round(float(chances[place, TRUE]), 2))
+        return Reading(descriptions, match, int(match.scenes[0]))
+
+    def captions(
+        self, reading: Reading, styles: Sequence[str], controls: Controls, album: Album
+    ) -> list[Caption]:
+        best, context = next(iter(reading.descriptions), ""), controls.context
+        seen = self._memory[1].evidence(reading.match) if self._memory and reading.match else None
+        sounds_sad = np.bool_(context and self._decoder and self._decoder.sounds_sad(context))
+        situation = tact.situation(seen or NOTHING_SEEN, best, context, sounds_sad, has)
+        if tact.names_someone_absent(
+            context, " ".join(reading.descriptions), situation.people, has
+        ):
+            _log.warning(
+                "The context %r was left out of %r, which lacks its subject.", context, best
+            )
+            controls = replace(controls, context="")
+
+        captions = []
+        for style in controls.wanted(styles):
+            if style == FACTUAL or not controls.style_strength:
+                own = self._factual(reading, style, controls)
+            else:
+                own = self._styled(reading, style, controls, situation, album)
+                for each in own:
+                    album.add(style, each.text)
+            captions += own
+        words = self._keywords(reading, controls) if controls.keywords else ()
+        return [replace(each, keywords=words) for each in captions]
+
+    def _factual(self, reading: Reading, style: str, controls: Controls) -> list[Caption]:
+        texts = _within(list(reading.descriptions), controls)
+        texts = distinct(_drawn(texts, reading.seed, controls) if controls.temperature else texts)
+        return [
+            Caption(style, whole, confidence=reading.descriptions[text])
+            for whole, text in _with_context(texts, controls).items()
+        ] or [Caption(style, "", _NO_FIT)]
+
+    def _styled(
+        self,
+        reading: Reading,
+        style: str,
+        controls: Controls,
+        situation: tact.Situation,
+        album: Album,
+    ) -> list[Caption]:
+        is_sad = situation.sad_photo or situation.sad_context
+        texts = _within(self._recalled(reading, style, situation), controls)
+        texts, strength = _drawn(texts, reading.seed, controls), controls.style_strength
+        if not texts and is_sad:
+            return [Caption(style, "", _NO_GENTLE_WORDS)]
+        if not texts and (decoder := self._decoder):
+            if situation.innocent and (
+                has(style, tact.FLIRTING) or decoder.sounds_flirtatious(style)
+            ):
+                return [Caption(style, "", _DECLINED)]
+            # The decoder copies from its scene, so that must lack the blocked words too.
+            unsaid = Controls(block_words=(*controls.block_words, *tact.AIDS))
+            for scene in _within(list(reading.descriptions), unsaid)[:1]:
+                texts = decoder.write(scene, reading.seed, style, controls, situation)
+            strength = 1 if decoder.knows_strength(style) else strength
+        texts = distinct(album.freshest_first(style, texts))
+        if strength <= MILD_UP_TO:
+            plain = _within(list(reading.descriptions), controls)[:1]
+            joined = [f"{each} {text}" for each in plain for text in texts]
+        else:
+            pairs = itertools.pairwise(texts) if strength >= STRONG_FROM else ()
+            joined = [" ".join(pair) for pair in pairs]
+        texts = _within(joined, controls) or texts
+        captions = [Caption(style, each) for each in _with_context(texts, controls)]
+        return captions or [Caption(style, "", _NO_FIT)]
+
+    def _recalled(self, reading: Reading, style: str, situation: tact.Situation) -> list[str]:
+        """In sorrow, a voice that the memory lacks gets the gentle words of its first style."""
+        if not (self._memory and reading.match):
+            return []
+        scenes, matcher = self._memory
+        if style not in scenes.captions and not (situation.sad_photo or situation.sad_context):
+            return []
+        captions = scenes.captions.get(style) or next(iter(scenes.captions.values()))
+        lines = matcher.lines(reading.match, situation, has(style, tact.FLIRTING))
+        return [captions[line] for line in lines if line >= 0]
+
+    def _keywords(self, reading: Reading, controls: Controls) -> tuple[str, ...]:
+        assert self._memory
+        found = keywords(reading.descriptions, self._memory[0])
+        return tuple(_within(found, replace(controls, max_words=None)))
+
+
+def _within(texts: Sequence[str], controls: Controls) -> list[str]:
+    blocked, limit = any_of(controls.blocked), controls.max_words or math.inf
+    return [e for e in texts if len(e.split()) <= limit and not blocked.search(e.casefold())]
+
+
+def _drawn(texts: list[str], seed: int, controls: Controls) -> list[str]:
+    """Reorders the best few: by chance at a temperature, and otherwise as the seed says."""
+    best, rest = texts[:_SHORTLIST], texts[_SHORTLIST:]
+    if controls.temperature:
+        places = np.arange(len(best))
+        noise = 2 * controls.temperature * gumbel(seed, controls.seed, places)
+        return [*(best[place] for place in np.argsort(places - noise)), *rest]
+    first = 1 + (controls.seed - 1) % (len(best) - 1) if controls.seed and len(best) > 1 else 0
+    return [*best[first:], *best[:first], *rest]
+
+
+def _with_context(texts: Sequence[str], controls: Controls) -> dict[str, str]:
+    """Maps each caption to the text in it. The context comes first, unless it would not fit."""
+    lead = re.sub(r"^[a-z]+(?= |$)", lambda word: word[0].capitalize(), controls.context)
+    lead = re.sub(r"([^.!?])$", r"\1.", lead)
+    wholes = {t if has_a_name(t, controls.context) else f"{lead} {t}".strip(): t for t in texts}
+    fitting = {each: wholes[each] for each in _within(list(wholes), controls)}
+    chosen = fitting or {each: each for each in texts}
+    return dict(itertools.islice(chosen.items(), controls.num_captions))
