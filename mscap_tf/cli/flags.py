@@ -1,16 +1,15 @@
-"""Flags from dataclasses, and flagfiles. A field's help is its entry under `Attributes:`."""
+"""Flags from dataclasses and back. A field's help is its entry under `Attributes:`."""
 
 import argparse
 import dataclasses
 import sys
-import textwrap
 import typing
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import cyclopts
 import docstring_parser
+from absl import flags
 
 from mscap_tf.data.text_files import read_lines
 from mscap_tf.errors import InputError
@@ -20,6 +19,13 @@ from mscap_tf.support.files import experiments_dir
 
 Config = TypeVar("Config")
 
+_DEFINERS: dict[Any, Any] = {
+    str: flags.DEFINE_string,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    bool: flags.DEFINE_boolean,
+    tuple: flags.DEFINE_multi_string,
+}
 _COMMA_SEPARATED = ("styles", "style", "block_words")
 _MAX_FLAGFILE_DEPTH = 8
 
@@ -39,65 +45,37 @@ class _Machine:
             check_range(self, 1, 1024, "threads")
 
 
-def _convert(kind: Any, tokens: Sequence[cyclopts.Token]) -> Any:
-    if kind in (int, int | None):
-        return int(tokens[-1].value)  # Cyclopts would round 1.5.
-    if typing.get_origin(kind) is not tuple:
-        return cyclopts.convert(kind, tokens[-1:])
-    items = [each.value for each in tokens]
-    if str(tokens[0].keyword).lstrip("-").replace("-", "_") in _COMMA_SEPARATED:
-        items = [part.strip() for item in items for part in item.split(",")]
-    return tuple(filter(None, items))
-
-
-_SPELLING = cyclopts.Parameter(
-    name_transform=str,
-    negative_bool="no",
-    negative_iterable=(),
-    allow_repeating=True,  # so that a flag overrides a flagfile's
-    json_list=False,
-    json_dict=False,
-    converter=_convert,
-)
-
-
 class CommandLine(Generic[Config]):
-    """One command's flags, spelt as absl spells them. Each command has `--threads`.
+    """One command's flags, kept apart from absl's global ones. Each command has `--threads`.
 
     Args:
         about: The usage and description, for `--help`.
-        config: A dataclass of flags and further such dataclasses, all with defaults. If it has
+        config: A dataclass whose fields are flags, or further such dataclasses. If it has
             `MAIN_FLAGS`, `--help` shows those, and `--helpfull` all.
     """
 
     def __init__(self, about: str | None, config: type[Config]) -> None:
         self._about, self._config = about or "", config
+        self._values = flags.FlagValues()
+        self._values.set_gnu_getopt()
         self._groups = [*_groups(config), _Machine]
         for group in self._groups:
-            # "*" gives --seed, and not --controls.seed.
-            cyclopts.Parameter(name="*", allow_leading_hyphen=True)(group)
+            for name, kind, default in _flags_of(group):
+                _DEFINERS[kind](name, default, None, flag_values=self._values)
 
     def parse(self, arguments: Sequence[str]) -> tuple[Config, list[str]]:
         """Returns the config and the other arguments. `--help` prints and exits."""
         end = arguments.index("--") if "--" in arguments else len(arguments)
-        if asked := {"--help", "-h", "--helpfull"} & set(arguments[:end]):
+        if asked := {"--help", "-h", "-help", "--helpfull"} & set(arguments[:end]):
             print(self.help(full="--helpfull" in asked))
             sys.exit(0)
-
-        def command(*others: str, config: Any = None, machine: _Machine | None = None) -> None:
-            """Cyclopts fills this signature."""
-
-        command.__annotations__["config"] = self._config | None
-        app = cyclopts.App(default_parameter=_SPELLING, help_flags=(), version_flags=())
-        app.default(command)
-        tokens = [*_expand(arguments[:end]), *arguments[end:]]
         try:
-            _, given, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
-        except cyclopts.CycloptsError as error:
+            others = self._values(["mscap", *_expand(arguments[:end]), *arguments[end:]])[1:]
+        except flags.Error as error:
             raise InputError(f"{error}".replace("\n", " ")) from error
-        if machine := given.kwargs.get("machine"):
-            set_threads(machine.threads)
-        return given.kwargs.get("config") or self._config(), list(given.args)
+        if threads := self._build(_Machine).threads:
+            set_threads(threads)
+        return self._build(self._config), others
 
     def parse_flags(self, arguments: Sequence[str]) -> Config:
         """`parse`, for a command that takes nothing but flags."""
@@ -106,6 +84,20 @@ class CommandLine(Generic[Config]):
             raise InputError(f"unexpected argument {others[0]!r}: flags are written --name=value")
         return config
 
+    def _build(self, config: type) -> Any:
+        values = {}
+        for name, kind in typing.get_type_hints(config).items():
+            if dataclasses.is_dataclass(kind):
+                values[name] = self._build(typing.cast(type, kind))
+            elif typing.get_origin(kind) is tuple:
+                items = self._values[name].value or []
+                if name in _COMMA_SEPARATED:
+                    items = [part.strip() for item in items for part in item.split(",")]
+                values[name] = tuple(item for item in items if item)
+            else:
+                values[name] = self._values[name].value
+        return config(**values)
+
     def help(self, full: bool) -> str:
         main = () if full else getattr(self._config, "MAIN_FLAGS", ())
         sections = [self._about.strip()]
@@ -113,13 +105,12 @@ class CommandLine(Generic[Config]):
             doc = docstring_parser.parse(group.__doc__ or "", docstring_parser.Style.GOOGLE)
             texts = {each.arg_name: each.description or "" for each in doc.params}
             lines = [doc.short_description or ""]
-            for field in dataclasses.fields(group):
-                is_group = dataclasses.is_dataclass(typing.get_type_hints(group)[field.name])
-                if is_group or (main and field.name not in main):
+            for name, _, default in _flags_of(group):
+                if main and name not in main:
                     continue
-                shown = "" if field.default in ("", None, ()) else f"={field.default}"
-                text = textwrap.fill(" ".join(texts[field.name].split()), 90)
-                lines += [f"  --{field.name}{shown}", textwrap.indent(text, " " * 6)]
+                text = " ".join(texts[name].split())
+                shown = "" if default in ("", None, []) else f"={default}"
+                lines += [f"  --{name}{shown}", flags.text_wrap(text, 96, " " * 6)]
             sections += ["\n".join(lines)] if lines[1:] else []
         sections += ["--helpfull lists every flag."] if main else []
         return "\n\n".join(sections)
@@ -128,22 +119,36 @@ class CommandLine(Generic[Config]):
 def peek_flag(arguments: Sequence[str], name: str, default: str) -> str:
     """Returns the last value of one flag, which decides what the other flags are."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument(f"--{name}", nargs="?", const=default, default=default)
+    parser.add_argument(f"--{name}", f"-{name}", nargs="?", const=default, default=default)
     return getattr(parser.parse_known_args(list(_expand(arguments)))[0], name)
 
 
 def _groups(config: type) -> Iterator[type]:
-    yield config
-    for kind in filter(dataclasses.is_dataclass, typing.get_type_hints(config).values()):
+    kinds = typing.get_type_hints(config).values()
+    if not all(map(dataclasses.is_dataclass, kinds)):
+        yield config
+    for kind in filter(dataclasses.is_dataclass, kinds):
         yield from _groups(typing.cast(type, kind))
 
 
+def _flags_of(group: type) -> Iterator[tuple[str, Any, Any]]:
+    kinds = typing.get_type_hints(group)
+    for field in dataclasses.fields(group):
+        kind, default = kinds[field.name], field.default
+        if typing.get_origin(kind) is tuple:
+            kind, default = tuple, []
+        elif options := typing.get_args(kind):  # `int | None`
+            kind = options[0]
+        if not dataclasses.is_dataclass(kind):
+            yield field.name, kind, default
+
+
 def _expand(arguments: Sequence[str], inside: Collection[Path] = ()) -> Iterator[str]:
-    """Replaces each `--flagfile` by its lines."""
+    """Replaces each `--flagfile` by its lines. Unlike absl's, it finds the package's own."""
     remaining = iter(arguments)
     for argument in remaining:
         name, has_value, value = argument.partition("=")
-        if name != "--flagfile":
+        if name not in ("--flagfile", "-flagfile"):
             yield argument
             continue
         path = find_flagfile(value if has_value else next(remaining, ""), inside)

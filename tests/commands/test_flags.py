@@ -62,9 +62,3 @@ print(*(each.read_text() for each in pathlib.Path("/proc/self/task").glob("*/com
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     names = run.stdout.split()  # The threads within an op have no name of their own.
     assert names.count("tf_Compute") == 13 and len(names) > 2 * 13, run
-
-
-def test_no_flag_need_be_given_once_pydantic_is_loaded():
-    """Gradio loads it, and Cyclopts then has it check each annotation."""
-    pytest.importorskip("pydantic")
-    assert CommandLine("", CaptionConfig).parse([]) == (CaptionConfig(), [])

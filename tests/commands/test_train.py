@@ -48,8 +48,8 @@ def test_every_experiment_says_what_it_is_and_is_found_by_name(flagfile, tmp_pat
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["train", "--epoch=3"], "Did you mean --epochs?"),
-        (["train", "--epochs=many"], '--epochs: unable to convert "many"'),
+        (["train", "--epoch=3"], "Did you mean: epochs"),
+        (["train", "--epochs=many"], "--epochs=many"),
         (["train", "--dropout=nan"], "dropout is nan"),
         (["train", "--flagfile=mscpa.flags"], "no such flagfile"),
         (["train", "--encoder=resnet5"], "unknown encoder 'resnet5'"),
