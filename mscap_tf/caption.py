@@ -33,7 +33,7 @@ from mscap_tf.support.checks import check_choice
 from mscap_tf.support.files import naming_errors
 from mscap_tf.support.progress import progress_bar
 
-_log = logging.getLogger(__name__)
+_log = logging.getLogger("mscap_tf.caption")
 
 _PHOTOS_WORTH_A_BAR = 3
 _OTHER_EXTENSIONS = {"htm": "html", "xhtml": "html", "ndjson": "jsonl"}

@@ -29,7 +29,7 @@ from mscap_tf.model import (
 )
 from mscap_tf.support.checks import check_range
 
-_log = logging.getLogger(__name__)
+_log = logging.getLogger("mscap_tf.evaluate")
 
 _SPLIT_FLAGS = ("split", "baseline", "dataset", "data_dir", "images", "style_text", "features")
 

@@ -1,6 +1,7 @@
 """The memory's tables: scenes, their captions and their words. Its README has the format."""
 
 import csv
+import io
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mscap_tf.data.text_files import read_text
+from mscap_tf.data.tables import trimmed
+from mscap_tf.data.text_files import read_text, tidy
 from mscap_tf.errors import InputError
 from mscap_tf.memory import tact
 
@@ -116,14 +118,15 @@ def _singular(word: str) -> str:
 def _rows(folder: Path) -> Iterator[dict[str, str]]:
     header = None
     for path in sorted(folder.glob("*.tsv")):
-        table = csv.reader(read_text(path).splitlines(), delimiter="\t")
-        own = next(table, [])
+        table = csv.reader(io.StringIO(read_text(path)), delimiter="\t")
+        rows = filter(None, (trimmed(list(map(tidy, row))) for row in table))
+        own = [name.lower() for name in next(rows, [])]
         if own[: len(COLUMNS)] != COLUMNS or own != (header := header or own):
             raise InputError(
                 f"{path}: its first line must be {', '.join(COLUMNS)} and the same styles as in "
                 "the other tables, split by tabs"
             )
-        for cells in filter(any, table):
+        for cells in rows:
             if len(cells) != len(own) or not all(cells) or cells[2] not in TAGS:
                 raise InputError(
                     f"{path}: line {table.line_num}: needs {len(own)} cells, none of them empty, "
