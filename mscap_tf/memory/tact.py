@@ -62,16 +62,27 @@ SORROW_SEEN = _any_word(
     headstone cemetery coffin casket funeral hearse memorial wreckage rubble homeless crying
     """
 )
-SORROW_TOLD = _any_word(
-    r"""
-    rest_in_peace sleep_well fly_high on_the_ward died dies dying death passed_away passed_on rip
-    r\.i\.p in_memory in_loving_memory funeral grave memorial mourn* griev* grief bereave* widow*
-    stillborn miscarri* suicide killed murder* put_to_sleep rainbow_bridge hospital hospitalised
-    hospitalized hospice icu intensive_care cancer chemo* tumour tumor leukaemia leukemia dementia
-    alzheimer* coma surgery diagnos* ill illness terminally injur* wounded accident earthquake
-    wildfire hurricane tsunami flooded flooding evacuat* burned_down burnt_down bombed bombing
+_SAID_PLAINLY = """
+    died dies dying death funeral grave memorial mourn* griev* grief bereave* widow* stillborn
+    miscarri* suicide overdose killed murder* drowned buried cremat* euthan* hospital hospitalised
+    hospitalized hospice palliative icu nicu intensive_care life_support ventilator cancer chemo*
+    radiotherapy tumour tumor leukaemia leukemia lymphoma dementia alzheimer* parkinson* coma
+    seizure heart_attack a_stroke his_stroke her_stroke kidney_failure dialysis relapse* biopsy
+    surgery amputat* paralys* paralyz* diagnos* ill illness terminally injur* wounded accident crash
+    earthquake wildfire hurricane tornado tsunami flood flooded flooding evacuat* burned_down
+    burnt_down bombed bombing shelling air_raid
     """
-)
+_SAID_SOFTLY = r"""
+    passed_away passed_on rip r\.i\.p at_peace in_peace at_rest to_rest rest_easy sleep_well
+    sleep_tight fly_high in_heaven heavenly_birthday angel_wings rainbow_bridge in_memory
+    in_loving_memory put_to_sleep no_more_pain no_longer_with gone_too_soon on_the_ward
+    (?:put|had)_(?:him|her)_(?:put_)?down
+    (?:my|our|his|her)_late_(?:mum|mom|dad|mother|father|gran*|wife|husband|son|sister|brother)
+    (?:lost|losing|without|miss)_(?:him|her|you|mum|mom|dad|nan|gran*)
+    would(?:_have|'ve)_(?:been|turned) (?:his|her)_(?:last|final|ashes) 's_wake
+    (?:weeks|months)_to_live didn't_make_it never_(?:came_home|woke) say(?:ing)?_goodbye
+    """
+SORROW_TOLD = _any_word(_SAID_PLAINLY + _SAID_SOFTLY)
 
 _PETS = (
     "dog puppy puppies pup doggy",

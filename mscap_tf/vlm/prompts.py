@@ -28,7 +28,7 @@ SAD = Probe(
     "\nComment: This is so",
     "sad heartbreaking tragic",
     "cute cool beautiful fun awesome",
-    0.5,
+    0.0,
 )
 FLIRTATIOUS = Probe(
     "Speaker: a cowboy\nTone: gruff\nSpeaker: chatting someone up\nTone: sexual\n"

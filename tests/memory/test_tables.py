@@ -101,5 +101,7 @@ def test_a_table_that_cannot_be_used_says_why(memory_folder, tmp_path, old, new,
 def test_a_table_saved_by_a_spreadsheet_reads_the_same(memory_folder, tmp_path, encoding):
     text = (memory_folder / "scenes/all.tsv").read_text().replace("Romantic ", "Well, ")
     quoted = re.sub(r"Well,[^\t]*", r'"\g<0>"', text)
-    (tmp_path / "all.tsv").write_text(quoted.replace("\n", " \t\n") + "\t\t\n", encoding, newline="\r\n")
+    (tmp_path / "all.tsv").write_text(
+        quoted.replace("\n", " \t\n") + "\t\t\n", encoding, newline="\r\n"
+    )
     assert Scenes(tmp_path).captions["romantic"] == re.findall(r"Well,[^\t]*", text)
