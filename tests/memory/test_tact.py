@@ -12,7 +12,7 @@ CASES = {
         "Mia, 24|Tom's 40th birthday|Paris, 2019|Route 66|a baby elephant|at sunset",
     ),
     "SORROW_TOLD": (
-        "who died yesterday|my late mum|RIP Rex|Gran's funeral|third week of chemo|after the earthquake",
+        "who died yesterday|my late mum|RIP Rex|Gran's funeral|third week of chemo|the earthquake",
         "my late snack|the Dead Sea|a hilly walk|gravel bike|Illinois|Spanish hospitality",
     ),
     "FLIRTING": ("a flirty barista|Seductive|a Tinder bio|romantic", "a pirate|a lustrous poet"),
