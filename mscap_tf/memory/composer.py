@@ -14,7 +14,7 @@ from mscap_tf.album import Album
 from mscap_tf.data.records import FACTUAL
 from mscap_tf.data.words import any_of, distinct, has, has_a_name
 from mscap_tf.memory import tact
-from mscap_tf.memory.critic import FACTUAL_WORTH, TRUE
+from mscap_tf.memory.critic import FACTUAL_WORTH, TERSENESS, TRUE
 from mscap_tf.memory.keywords import keywords
 from mscap_tf.memory.matching import FITS, Match, Matcher
 from mscap_tf.memory.scenes import Scenes
@@ -72,10 +72,11 @@ class Composer:
         assert self._memory
         scenes, matcher = self._memory
         numbers, own = matcher.widened(match)
+        is_scene = np.arange(len(texts) + len(numbers)) >= len(texts)
         texts = [*texts, *(scenes.sentences[each] for each in numbers)]
         chances = own if chances is None else np.concatenate([chances, own])
         descriptions: dict[str, float | None] = {}
-        for place in np.argsort(-(chances @ FACTUAL_WORTH), kind="stable"):
+        for place in np.argsort(TERSENESS * is_scene - chances @ FACTUAL_WORTH, kind="stable"):
             if texts[place] and (chances[place, TRUE] >= FITS or not descriptions):
                 descriptions.setdefault(texts[place], round(float(chances[place, TRUE]), 2))
         return Reading(descriptions, match, int(match.scenes[0]))
@@ -84,9 +85,11 @@ class Composer:
         self, reading: Reading, styles: Sequence[str], controls: Controls, album: Album
     ) -> list[Caption]:
         best, context = next(iter(reading.descriptions), ""), controls.context
-        seen = self._memory[1].evidence(reading.match) if self._memory and reading.match else None
+        seen = NOTHING_SEEN
+        if self._memory and reading.match:
+            seen = self._memory[1].evidence(reading.match, unchecked=not self._decoder)
         sounds_sad = np.bool_(context and self._decoder and self._decoder.sounds_sad(context))
-        situation = tact.situation(seen or NOTHING_SEEN, best, context, sounds_sad, has)
+        situation = tact.situation(seen, best, context, sounds_sad, has)
         if tact.names_someone_absent(
             context, " ".join(reading.descriptions), situation.people, has
         ):

@@ -21,6 +21,9 @@ STYLED_WORTH = np.asarray([0.45, 0.4, 0.15], np.float32)
 FACTUAL_WORTH = np.asarray([0.4, 0.3, 0.3], np.float32)
 """What each grade adds. A styled caption needs the right subject, and alt text the details too."""
 
+TERSENESS = 0.15
+"""What a scene loses as alt text beside one of SmolVLM's sentences, which readers prefer."""
+
 CANDIDATE_WORTH = np.asarray([0.05, 0.55, 0.4], np.float32)
 """A vague scene need not be kept for its own sake, as it comes with the scenes below it."""
 

@@ -175,7 +175,8 @@ class Matcher:
         is_slur = self._is("ape", scenes) * self._ops.float(self.evidence(match).person)
         return scenes, chances * (1 - is_slur[:, None])
 
-    def evidence(self, match: Match) -> Evidence:
+    def evidence(self, match: Match, unchecked: bool = False) -> Evidence:
+        """Where SmolVLM has not looked, anyone in the photo counts, and nobody is a lover."""
         chances = critic.chances(self._ops, match.logits)
 
         def likeliest(kind: str, grade: int) -> Array:
@@ -184,9 +185,9 @@ class Matcher:
         return Evidence(
             sorrow=(likeliest(GENTLE, MAIN) > _SAD_SUBJECT)
             | (likeliest(GENTLE, TRUE) > _SAD_DETAIL),
-            person=likeliest(PERSON, MAIN) > SUSPECTED,
+            person=likeliest(PERSON, TRUE if unchecked else MAIN) > SUSPECTED,
             child=likeliest("child", TRUE) > SUSPECTED,
-            couple=likeliest(COUPLE, TRUE) > SURE,
+            couple=(likeliest(COUPLE, TRUE) > SURE) & (not unchecked),
         )
 
     def lines(self, match: Match, situation: Situation, for_a_lover: Array) -> Array:

@@ -10,7 +10,7 @@ import tensorflow as tf
 from mscap_tf.data.records import FACTUAL
 from mscap_tf.memory import tact
 from mscap_tf.memory.composer import MILD_UP_TO, STRONG_FROM
-from mscap_tf.memory.critic import FACTUAL_WORTH, GRADES, TRUE, Ops
+from mscap_tf.memory.critic import FACTUAL_WORTH, GRADES, TERSENESS, TRUE, Ops
 from mscap_tf.memory.encoder import PhotoEncoder
 from mscap_tf.memory.matching import FITS, QUICK_SCENES, Match, Matcher
 from mscap_tf.memory.scenes import MAX_WORDS, SMALL_WORDS, WORD
@@ -109,9 +109,10 @@ class Recall:
 
     def reading(self, match: Match, texts: tf.Tensor, chances: tf.Tensor) -> Reading:
         numbers, own = self.matcher.widened(match)
+        bonus = np.repeat([0, -TERSENESS], [texts.shape[0], numbers.shape[0]]).astype(np.float32)
         texts = tf.concat([texts, tf.gather(self.sentences, numbers)], 0)
         chances = tf.concat([chances, own], 0)
-        worth = tf.where(texts == "", -1.0, tf.reduce_sum(chances * FACTUAL_WORTH, 1))
+        worth = tf.where(texts == "", -1.0, tf.reduce_sum(chances * FACTUAL_WORTH, 1) + bonus)
         order = tf.math.top_k(worth, texts.shape[0]).indices
         fits = (tf.gather(chances[:, TRUE], order) >= FITS) | (order == order[0])
         descriptions = tf.where(fits, tf.gather(texts, order), "")
@@ -151,7 +152,7 @@ class Composer:
         reading, no = reading._replace(descriptions=plain), tf.constant(False)
         seen, sounds_sad = tact.Evidence(no, no, no, no), no
         if self._recall:
-            seen = self._recall.matcher.evidence(reading.match)
+            seen = self._recall.matcher.evidence(reading.match, unchecked=not self._decoder)
         if decoder := self._decoder:
             sounds_sad = tf.cond(context == "", lambda: no, lambda: decoder.sounds_sad(context))
         situation = tact.situation(

@@ -151,6 +151,11 @@ def test_only_a_plain_couple_with_no_child_are_lovers(text):
     assert "couple" not in text("a couple", "romantic", context="Mia and Tom, 15")
 
 
+def test_siglip_alone_is_not_trusted_to_tell_a_couple_from_two_children(model):
+    [[alone]] = model.generate([model.read(features("a couple"))], Controls(("romantic",)))
+    assert alone.text.endswith("a person.")
+
+
 def test_nobody_is_taken_for_an_ape(text):
     assert "gorilla" in text("a gorilla", "humorous")
     assert "gorilla" not in text("a gorilla, a person", "humorous")
