@@ -111,7 +111,8 @@ class CaptionJob:
         part, parts = _parse_shard(config.shard)
         self._names, self._unfound = _find_photos(paths)
         if not self._names:
-            raise [*self._unfound, InputError("name a photo, a clip or a folder to caption")][0]
+            nothing_given = InputError("name a photo, a clip or a folder to caption")
+            raise self._unfound[0] if self._unfound else nothing_given
         self._photos = [photo for photo, name in self._names.items() if _hash(name) % parts == part]
         self._contexts = self._read_contexts() if config.context_file else {}
 

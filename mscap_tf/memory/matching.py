@@ -70,8 +70,9 @@ class Matcher:
 
     def __init__(self, scenes: Scenes, weights: Mapping[str, np.ndarray], ops: Ops = NUMPY) -> None:
         self._ops, self._weights, keep = ops, weights, ops.constant
-        self._embeddings = keep(np.asarray(weights["embeddings"], np.float32))
-        self._usual = keep(np.asarray(weights["embeddings"], np.float32) @ weights["typical_photo"])
+        embeddings = np.asarray(weights["embeddings"], np.float32)
+        self._embeddings = keep(embeddings)
+        self._usual = keep(embeddings @ weights["typical_photo"])
         self._general, self._line_scenes = keep(scenes.general), keep(scenes.line_scenes)
         self._words, self._implied = keep(scenes.words), keep(scenes.implied_words)
         self._scene_words, self._known_words = keep(scenes.scene_words), len(scenes.scene_words)

@@ -27,7 +27,7 @@ from mscap_tf.siglip import checkpoint
 from mscap_tf.siglip.towers import TextTower
 from mscap_tf.support.arrays import read_arrays, write_arrays
 from mscap_tf.support.files import cache_dir
-from mscap_tf.support.hub import fingerprint
+from mscap_tf.support.hub import absolute_address, fingerprint
 from mscap_tf.support.progress import progress_bar
 from mscap_tf.training import run_folder
 from mscap_tf.training.board import Board
@@ -112,8 +112,7 @@ class CriticTask:
 def train(config: TrainConfig, scenes: Scenes, labels: Labels, photos: Path) -> str:
     """Trains to the end, or resumes. Returns how the critic does on the validation photos."""
     folder, settings = Path(config.run.model_dir).expanduser(), config.critic
-    siglip = settings.siglip
-    siglip = siglip if siglip.startswith("hf://") else str(Path(siglip).expanduser().resolve())
+    siglip = absolute_address(settings.siglip)
     digest = hashlib.sha256(repr((scenes.texts, labels.grades)).encode()).hexdigest()
     identity = {**vars(settings), "scenes and labels (digest)": digest}
     run_folder.check_same_run(folder, identity)

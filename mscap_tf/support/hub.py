@@ -90,6 +90,11 @@ def locate(address: str, files: Sequence[str], kind: str, variable: str = "") ->
     return folder
 
 
+def absolute_address(address: str) -> str:
+    """What a model stores, so that `locate` finds the same files from any working folder."""
+    return address if address.startswith("hf://") else str(Path(address).expanduser().resolve())
+
+
 def fingerprint(weights: Path) -> str:
     """Changes with the file. Reading all of it would double the time to start."""
     path = weights.resolve()

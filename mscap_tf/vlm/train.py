@@ -13,6 +13,7 @@ import numpy as np
 
 from mscap_tf.errors import InputError
 from mscap_tf.model import Controls
+from mscap_tf.support.hub import absolute_address
 from mscap_tf.training import run_folder
 from mscap_tf.training.board import Board
 from mscap_tf.training.loop import Phase, Trainer, join_cluster, prefixed
@@ -72,7 +73,7 @@ def train(config: TrainConfig, corpus: Corpus, photos: Path) -> None:
         )
 
         def adapter() -> Adapter:
-            return Adapter(_address(config.sources.base), _values(shared), _values(s))
+            return Adapter(absolute_address(config.sources.base), _values(shared), _values(s))
 
         runtime = KerasRuntime(backbone, adapter(), decoder)
 
@@ -131,10 +132,6 @@ def _first_weights(
 
 def _values(variables: Mapping[str, keras.Variable]) -> dict[str, np.ndarray]:
     return {name: each.numpy() for name, each in variables.items()}
-
-
-def _address(backbone: str) -> str:
-    return backbone if backbone.startswith("hf://") else str(Path(backbone).expanduser().resolve())
 
 
 def _log_samples(writer: Writer, corpus: Corpus, step: int, board: Board) -> None:
