@@ -19,7 +19,8 @@ from mscap_tf.memory.added.style import Style, best_wordings, fitting_lines
 from mscap_tf.memory.critic import FACTUAL_WORTH, NUMPY, TRUE
 from mscap_tf.memory.keywords import keywords
 from mscap_tf.memory.matching import FITS, Match, Matcher
-from mscap_tf.memory.scenes import Scenes
+from mscap_tf.memory.scenes import NONE, Scenes
+from mscap_tf.memory.store import in_tone
 from mscap_tf.model import Caption, Controls
 from mscap_tf.support.hashing import gumbel, mixed
 
@@ -161,7 +162,6 @@ class Composer:
         ideas = self._in_added_style(photo, style, controls) if style in self._added else {}
         if named:
             ideas = self._in_voice(photo, style, named, controls, album)
-            strength = min(strength, 1)  # A strong voice has more of its phrases instead.
         texts = list(ideas) or within(self._recalled(photo, style), controls)
         texts = _drawn(texts, reading.seed, controls)
         if not texts and photo.is_sad:
@@ -224,14 +224,14 @@ class Composer:
         self, photo: _Photo, words: str, named: voices.Named, controls: Controls, album: Album
     ) -> dict[str, str]:
         assert self._memory
-        scenes, tone = self._memory[0], named.mood.tone
-        things = [scenes.subjects[each] for each in scenes.line_scenes[photo.lines(False)]]
+        scenes, tone = self._memory[0], named.role.tone
+        lines = photo.lines(bool(has(tone, tact.FLIRTING))) if tone != NONE else ()
+        shown = dict.fromkeys(scenes.line_scenes[photo.lines(False)])
+        subjects = [voices.subject_of(scenes, each) for each in shown]
         return voices.captions(
             named,
-            self._recalled(photo, tone if tone in scenes.captions else next(iter(scenes.captions))),
-            _mentionable(list(filter(None, things)), controls),
-            is_strong=controls.style_strength >= STRONG_FROM,
-            max_words=controls.max_words,
+            list(filter(None, (in_tone(scenes, tone, line) for line in lines))),
+            [each for each in subjects if _mentionable([each.thing], controls)],
             turn=mixed(photo.reading.seed, controls.seed),
             freshest_first=functools.partial(album.freshest_first, words),
             is_allowed=_allowing(photo, controls),

@@ -95,19 +95,12 @@ class Scenes:
                 row[place] = self.spellings.get(word, unknown)
         return ids
 
-    @functools.cached_property
-    def subjects(self) -> list[str]:
-        """What each scene is of: "a cat", for "a cat asleep on a laptop".
-
-        It is empty for people, since a voice may sell, serve or rate what it names.
-        """
-        subjects = []
-        for text, tag in zip(self.texts, self.tags, strict=True):
-            cuts = (text[: each.start()] for each in _AFTER_SUBJECT.finditer(text))
-            # "A yellow building" does not end at "yellow".
-            subject = next((e for e in cuts if self.is_a_thing(e.split()[-1])), text)
-            subjects.append("" if tag in (PERSON, COUPLE) else subject)
-        return subjects
+    def subject(self, scene: int) -> str:
+        """What a scene is of: "a cat", for "a cat asleep on a laptop"."""
+        text = self.texts[scene]
+        cuts = (text[: each.start()] for each in _AFTER_SUBJECT.finditer(text))
+        # "A yellow building" does not end at "yellow".
+        return next((each for each in cuts if self.is_a_thing(each.split()[-1])), text)
 
     def upwards(self, scene: int) -> list[int]:
         """The scene, and then each broader one above it."""
@@ -135,16 +128,15 @@ def _spellings(words: Sequence[str]) -> dict[str, int]:
     ids: dict[str, int] = {}
     spellings = {}
     for word in dict.fromkeys(words):
-        singular = _singular(word)
-        spellings[word] = ids.setdefault(singular, len(ids) + 1)
-    for singular, number in ids.items():
-        for each in singular, f"{singular}s", f"{singular}es", f"{singular[:-1]}ies":
-            if _singular(each) == singular:
+        spellings[word] = ids.setdefault(singular(word), len(ids) + 1)
+    for one, number in ids.items():
+        for each in one, f"{one}s", f"{one}es", f"{one[:-1]}ies":
+            if singular(each) == one:
                 spellings.setdefault(each, number)
     return spellings
 
 
-def _singular(word: str) -> str:
+def singular(word: str) -> str:
     for ending, replacement in _PLURAL_ENDINGS if word.endswith("s") else ():
         if (changed := re.sub(ending, replacement, word)) != word:
             return changed

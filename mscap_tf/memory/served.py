@@ -119,14 +119,13 @@ class Recall:
     """A memory as tensors, with the styles that were added to it."""
 
     def __init__(self, memory: Memory, added: Mapping[str, Style] | None = None) -> None:
-        scenes = memory.scenes
+        self.scenes = scenes = memory.scenes
         self.matcher = Matcher(scenes, memory.weights, TENSORFLOW)
         self.added = {n: _AddedStyle(e, scenes, self.matcher) for n, e in (added or {}).items()}
         self.feature_size = memory.weights["embeddings"].shape[1]
         self.sentences, self._styles = _kept(scenes.sentences), list(scenes.captions)
         self._captions = _kept([each for own in scenes.captions.values() for each in own])
         self._line_count = len(scenes.line_scenes)
-        self._subjects = _kept([scenes.subjects[each] for each in scenes.line_scenes])
         hashes = tf.strings.to_hash_bucket_fast(list(scenes.spellings), _BUCKETS).numpy()
         order = np.argsort(hashes)
         self._hashes = _kept(hashes[order])
@@ -176,16 +175,15 @@ class Recall:
         request: Request,
         situation: tact.Situation,
     ) -> tf.Tensor:
-        lines = self.matcher.lines(reading.match, situation, tf.constant(False))
-        things = tf.gather(self._subjects, tf.boolean_mask(lines, lines >= 0))
-        tone = library.tones[named.mood]
-        tone = tf.where(is_in(tone, self._styles), tone, self._styles[0])
+        def lines(for_a_lover: tf.Tensor) -> tf.Tensor:
+            found = self.matcher.lines(reading.match, situation, for_a_lover)
+            return tf.boolean_mask(found, found >= 0)
+
+        subjects = library.subjects(lines(tf.constant(False)))
         return library.captions(
             named,
-            self._own(reading.match, tone, situation),
-            _mentionable(tf.boolean_mask(things, things != ""), request),
-            is_strong=request.strength >= STRONG_FROM,
-            max_words=request.max_words,
+            library.recalled(named, lines(has(library.tones[named.role], tact.FLIRTING))),
+            tf.boolean_mask(subjects, _is_mentionable(subjects[:, 0], request)),
             turn=mixed(reading.seed, 0),
             is_allowed=lambda texts: _is_allowed(texts, request, situation),
         )
@@ -205,7 +203,7 @@ class Composer:
     ) -> None:
         """A voice that is none of `styles` is one in words, which needs a `decoder`."""
         self._recall, self._decoder, self._styles = recall, decoder, styles
-        self._library = served_voices.Library() if recall and decoder else None
+        self._library = served_voices.Library(recall.scenes) if recall and decoder else None
 
     def rows(self, readings: Reading, requests: Request) -> tf.Tensor:
         """Returns [B, count] strings. `requests` has a voice, context and limit for each row."""
@@ -258,7 +256,6 @@ class Composer:
                 flirts = is_named & (library.flirts[named.mood] | library.flirts[named.role])
                 in_voice = partial(recall.in_voice, library, named, reading, request, situation)
                 texts = tf.cond(is_named, in_voice, lambda: recalled)
-                strength = tf.where(is_named, tf.minimum(strength, 1), strength)
             is_declined = tf.cond(
                 situation.innocent & is_words,
                 lambda: flirts | has(voice, tact.FLIRTING) | decoder.sounds_flirtatious(voice),
@@ -287,7 +284,7 @@ class Composer:
 def _written(
     decoder: Decoder, reading: Reading, request: Request, situation: tact.Situation
 ) -> tf.Tensor:
-    scenes = _mentionable(reading.descriptions, request)
+    scenes = tf.boolean_mask(reading.descriptions, _is_mentionable(reading.descriptions, request))
     request = request._replace(blocked=tf.concat([request.blocked, tact.AIDS], 0))
     is_declined = situation.innocent & has(request.voice, tact.FLIRTING)
     return tf.cond(
@@ -314,8 +311,8 @@ def _is_allowed(texts: tf.Tensor, request: Request, situation: tact.Situation) -
     return is_within(texts, request) & ~(situation.innocent & has(texts, tact.NOT_BESIDE_A_CHILD))
 
 
-def _mentionable(scenes: tf.Tensor, request: Request) -> tf.Tensor:
-    return tf.boolean_mask(scenes, ~has(scenes, any_of(tf.concat([request.blocked, tact.AIDS], 0))))
+def _is_mentionable(scenes: tf.Tensor, request: Request) -> tf.Tensor:
+    return ~has(scenes, any_of(tf.concat([request.blocked, tact.AIDS], 0)))
 
 
 def _with_context(texts: tf.Tensor, request: Request) -> tf.Tensor:

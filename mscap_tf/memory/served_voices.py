@@ -1,17 +1,19 @@
 """`voices.py` again, in core ops."""
 
-import re
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from mscap_tf.memory import voices
-from mscap_tf.memory.voices import CAPITAL_THING, CAPTION, MAX_NAME_WORDS, THING
-from mscap_tf.serving.strings import first_of, folded
+from mscap_tf.memory.scenes import Scenes
+from mscap_tf.memory.store import in_tone
+from mscap_tf.memory.voices import MAX_NAME_WORDS, NO_SUBJECT, SUBJECTS, Subject
+from mscap_tf.serving.strings import folded
 
-_PHRASES = "openers", "asides", "closers", "short", "leads"
+_kept = partial(tf.Variable, trainable=False)
 
 
 class Named(NamedTuple):
@@ -23,16 +25,21 @@ class Named(NamedTuple):
 
 
 class Library:
-    def __init__(self) -> None:
+    def __init__(self, scenes: Scenes) -> None:
         own, names = voices.library()
-        self.tones = tf.Variable([each.tone for each in own], trainable=False)
-        self.flirts = tf.Variable([each.flirts for each in own], trainable=False)
-        self._names = tf.Variable(list(names), trainable=False)
-        self._meanings = tf.Variable(np.array(list(names.values()), np.int32), trainable=False)
-        self._phrases = {
-            kind: tf.Variable(["|".join(getattr(each, kind)) for each in own], trainable=False)
-            for kind in _PHRASES
-        }
+        self.tones, self.flirts = _kept([e.tone for e in own]), _kept([e.flirts for e in own])
+        self._names = _kept(list(names))
+        self._meanings = _kept(np.array(list(names.values()), np.int32))
+        self._leads = _kept(["|".join(each.leads) for each in own])
+        self._short = _kept(["|".join(each.short) for each in own])
+        self._kinds = ["", *sorted({kind for each in own for kind in each.by_kind})]
+        self._by_kind = _kept(
+            [["|".join(e.by_kind.get(kind, ())) for kind in self._kinds] for e in own]
+        )
+        self._tones, lines = sorted({each.tone for each in own}), range(len(scenes.line_scenes))
+        self._in_tone = _kept([[in_tone(scenes, t, each) for each in lines] for t in self._tones])
+        self._line_scenes = _kept(scenes.line_scenes)
+        self._subjects = _kept([voices.subject_of(scenes, e) for e in range(len(scenes.texts))])
 
     def find(self, text: tf.Tensor) -> Named:
         text = folded(text)
@@ -55,79 +62,52 @@ class Library:
         )
         return Named(scores[best] > 0, numbers[mood], numbers[role])
 
+    def recalled(self, named: Named, lines: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self._in_tone[_place(self.tones[named.role], self._tones)], lines)
+
+    def subjects(self, lines: tf.Tensor) -> tf.Tensor:
+        """Returns a row for each, with a column for each field of `Subject`."""
+        return tf.gather(self._subjects, tf.unique(tf.gather(self._line_scenes, lines)).y)
+
     def captions(
         self,
         named: Named,
         recalled: tf.Tensor,
-        things: tf.Tensor,
+        subjects: tf.Tensor,
         *,
-        is_strong: tf.Tensor,
-        max_words: tf.Tensor,
         turn: tf.Tensor,
         is_allowed: Callable[[tf.Tensor], tf.Tensor],
     ) -> tf.Tensor:
-        own = _turned(self._of("short", named.role), turn)
-        things = tf.unique(things).y[: voices.THINGS]
-        leads = _if(named.mood != named.role, _turned(self._of("leads", named.mood), turn))
-        led = tf.reshape(leads[:, None] + " " + own, [-1])
-
-        def briefly(things: tf.Tensor) -> tf.Tensor:
-            tables = [_with_thing(short, things[:, None]) for short in (led, own)]
-            texts = tf.concat([tf.reshape(each, [-1]) for each in tables], 0)
-            return tf.boolean_mask(texts, is_allowed(texts))
-
-        thing = tf.concat([things, [voices.NO_THING]], 0)[0]
-        frames = tf.unique(self._frames(named, is_strong, turn)).y
-        count = tf.size(frames)
-        frames = tf.gather(frames, (tf.range(tf.size(recalled))[:, None] + tf.range(count)) % count)
-        filled = _with_thing(frames, thing)
-        texts = _with_caption(filled, recalled[:, None])
-        names_it = tf.strings.substr(folded(recalled), 0, tf.strings.length(thing)) == thing
-        fits = is_allowed(texts) & ~(names_it[:, None] & (filled != frames))
-        framed = tf.boolean_mask(texts, fits & (tf.cumsum(tf.cast(fits, tf.int32), 1) == 1))
-        brief = first_of(briefly(things), briefly(tf.constant([voices.NO_THING])))
-        return tf.cond(
-            (max_words > 0) & (max_words <= voices.SHORT_UP_TO),
-            lambda: first_of(brief, framed),
-            lambda: first_of(framed, brief),
-        )
-
-    def _frames(self, named: Named, is_strong: tf.Tensor, turn: tf.Tensor) -> tf.Tensor:
-        _, mood, role = named
-        pairs = []
-        for openers, closers in (
-            (self._of("openers", role), self._of("closers", mood)),
-            (self._of("asides", mood), self._of("closers", role)),
-        ):
-            count = tf.minimum(tf.size(openers), tf.size(closers))
-            pairs.append(_turned(_put(openers[:count], CAPTION, closers[:count]), turn))
-        singles = [_turned(self._of(kind, role), turn) for kind in ("openers", "closers")]
-        return tf.concat([_if(is_strong | (mood != role), tf.concat(pairs, 0)), *singles], 0)
-
-    def _of(self, kind: str, voice: tf.Tensor) -> tf.Tensor:
-        return tf.strings.split(self._phrases[kind][voice], "|")
+        rows = tf.concat([subjects, [list(NO_SUBJECT)] * SUBJECTS], 0)
+        own = [Subject(*tf.unstack(rows[n], len(NO_SUBJECT))) for n in range(SUBJECTS)]
+        kinds = [*((each.kind, each) for each in own), (own[0].broader_kind, own[0])]
+        by_kind = self._by_kind[named.role]
+        frames = [(_turned(by_kind[_place(kind, self._kinds)], turn), each) for kind, each in kinds]
+        short = _turned(self._short[named.role], turn)
+        frames += [(short, each._replace(thing=each.short)) for each in (own[0], NO_SUBJECT)]
+        texts = tf.concat([recalled, *(voices.filled(*e, _replace, _capital) for e in frames)], 0)
+        texts = tf.boolean_mask(texts, texts != "")
+        leads = _turned(self._leads[named.mood], turn) + " "
+        leads = leads[: tf.where(named.mood != named.role, tf.size(leads), 0)]
+        wholes = tf.concat([leads, [""]], 0) + texts[:, None]
+        fits = is_allowed(wholes)
+        is_first = fits & (tf.cumsum(tf.cast(fits, tf.int32), 1) == 1)
+        return tf.unique(tf.boolean_mask(wholes, is_first)).y
 
 
-def _with_thing(frames: tf.Tensor, things: tf.Tensor) -> tf.Tensor:
-    first, rest = tf.strings.substr(things, 0, 1), tf.strings.regex_replace(things, "^.", "")
-    return _put(_put(frames, CAPITAL_THING, tf.strings.upper(first) + rest), THING, things)
+def _place(name: tf.Tensor, names: list[str]) -> tf.Tensor:
+    return tf.argmax(tf.cast(name == names, tf.int32), output_type=tf.int32)
 
 
-def _with_caption(frames: tf.Tensor, captions: tf.Tensor) -> tf.Tensor:
-    return tf.strings.regex_replace(_put(frames, CAPTION, captions), *voices.ONE_COLON)
+def _replace(pattern: str, replacement: tf.Tensor, texts: tf.Tensor) -> tf.Tensor:
+    return tf.strings.regex_replace(texts, pattern, replacement)
 
 
-def _put(frames: tf.Tensor, slot: str, texts: tf.Tensor) -> tf.Tensor:
-    """Fills the slot of each frame that has one. The two are broadcast."""
-    slot = re.escape(slot)
-    before = tf.strings.regex_replace(frames, f"{slot}.*", "")
-    filled = before + texts + tf.strings.regex_replace(frames, f".*{slot}", "")
-    return tf.where(before == frames, frames, filled)
+def _capital(text: tf.Tensor) -> tf.Tensor:
+    first = tf.strings.substr(text, 0, 1, unit="UTF8_CHAR")
+    return tf.strings.upper(first, "utf-8") + tf.strings.regex_replace(text, "^.", "")
 
 
-def _if(is_wanted: tf.Tensor, texts: tf.Tensor) -> tf.Tensor:
-    return texts[: tf.where(is_wanted, tf.size(texts), 0)]
-
-
-def _turned(texts: tf.Tensor, turn: tf.Tensor) -> tf.Tensor:
+def _turned(phrases: tf.Tensor, turn: tf.Tensor) -> tf.Tensor:
+    texts = tf.strings.split(phrases, "|")
     return tf.roll(texts, -(turn % tf.size(texts, tf.int64)), 0)

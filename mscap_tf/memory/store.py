@@ -1,5 +1,7 @@
 """A memory's folder: the tables of scenes, their embeddings, and the critic."""
 
+import csv
+import functools
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -59,6 +61,25 @@ def read_memory(folder: Path) -> Memory:
         )
     embeddings = np.stack([known[text] for text in scenes.texts])
     return Memory(scenes, siglip, {**read_arrays(folder / _CRITIC_FILE), "embeddings": embeddings})
+
+
+def shipped_rows(pattern: str) -> list[dict[str, str]]:
+    """Those of the package's own tables, which any memory may use."""
+    tables = (each.read_text("utf-8").splitlines() for each in sorted(SHIPPED.glob(pattern)))
+    return [r for e in tables for r in csv.DictReader(e, delimiter="\t", quoting=csv.QUOTE_NONE)]
+
+
+@functools.cache
+def registers() -> dict[str, dict[str, str]]:
+    """By scene, its emoji and a caption in each register."""
+    return {row.pop("scene"): row for row in shipped_rows("registers/*.tsv")}
+
+
+def in_tone(scenes: Scenes, tone: str, line: int) -> str:
+    """A line's caption in one of the memory's styles or in a register, if it has one."""
+    if tone in scenes.captions:
+        return scenes.captions[tone][line]
+    return registers().get(scenes.texts[scenes.line_scenes[line]], {}).get(tone, "")
 
 
 def read_embeddings(folder: Path) -> dict[str, np.ndarray]:

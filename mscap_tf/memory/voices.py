@@ -1,20 +1,16 @@
-"""Voices in words: the library of their phrases, and finding those that a user's words name."""
+"""Voices in words: finding those that a user's words name, and filling in their captions."""
 
-import csv
 import functools
-import itertools
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from mscap_tf.memory.store import SHIPPED
+from mscap_tf.memory.scenes import COUPLE, PERSON, Scenes, singular
+from mscap_tf.memory.store import shipped_rows
 
-FOLDER = SHIPPED / "voices"
-CAPTION, THING, CAPITAL_THING = "{}", "{thing}", "{Thing}"
-MAX_NAME_WORDS, THINGS = 4, 3
-SHORT_UP_TO = 8
-"""Under such a word limit, a recalled caption would leave too little room for the voice."""
+MAX_NAME_WORDS, SUBJECTS = 4, 3
+OBJECT, PEOPLE_KINDS = "object", ("person", "athlete", "child", "people")
 
 TO_A_NAME = (
     ("['\u2019]s\\b", ""),
@@ -24,12 +20,6 @@ TO_A_NAME = (
 )
 """Applied to lower-case text, these leave bare words, with no articles or plurals."""
 
-ONE_COLON = r"^([^:]*: [^:.!?]*): ", r"\1, "
-"""A caption's own colon gives way to that of a lead-in."""
-
-NO_THING = "this"
-"""Stands in for a subject that may not be named."""
-
 _SAYS_NOTHING = frozenset(
     """
     person man woman guy lady people voice style tone one up out on in off of it you me like old
@@ -37,27 +27,41 @@ _SAYS_NOTHING = frozenset(
     """.split()
 )
 _MIN_LAST_WORD_USES = 2
+_MANY = frozenset("two three four several cattle sheep deer geese mice teeth feet cacti".split())
 
 
 class Voice(NamedTuple):
-    """A voice's phrases. `CAPTION` marks the place of a recalled caption, `THING` the subject's.
-
-    Attributes:
-        tone: The memory's style that its captions are recalled from.
-        openers: What may come before a caption: the `short` frames and the `asides` by turns.
-        asides: The openers that name no subject.
-        closers: What may follow a caption.
-        short: Whole captions round the subject, as in "Ahoy, {thing}!"
-        leads: Its few shortest phrases, to put before another voice's short caption.
-    """
+    """A row of the library, whose README explains it. `by_kind` has its whole captions."""
 
     tone: str
     flirts: bool
-    openers: list[str]
-    asides: list[str]
-    closers: list[str]
-    short: list[str]
     leads: list[str]
+    short: list[str]
+    by_kind: dict[str, list[str]]
+
+
+class Subject(NamedTuple):
+    """What fills a caption's slots.
+
+    Attributes:
+        thing: As in "a pug".
+        name: The same with no article.
+        short: What a short caption calls it. Those may sell or rate it, so a person is "this".
+        number: Picks from `[is/are]`, as the replacement for a pattern with two groups.
+        kind: Which caption suits it.
+        broader_kind: Which is the next best.
+    """
+
+    thing: str
+    name: str
+    short: str
+    number: str
+    kind: str
+    broader_kind: str
+
+
+NO_SUBJECT = Subject("", "", "this", "", "", "")
+"""Stands in for one that may not be named."""
 
 
 class Named(NamedTuple):
@@ -108,15 +112,10 @@ def name_words(text: str) -> list[str]:
     return text.split()
 
 
-def read_rows() -> Iterator[dict[str, str]]:
-    for path in sorted(FOLDER.glob("*.tsv")):
-        lines = path.read_text("utf-8").splitlines()
-        yield from csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
-
-
 @functools.cache
 def library() -> Library:
-    rows, names, last_words = list(read_rows()), dict[str, tuple[int, int]](), Counter[Any]()
+    rows = shipped_rows("voices/voices.tsv")
+    names, last_words = dict[str, tuple[int, int]](), Counter[Any]()
     for number, row in enumerate(rows):
         for place, words in enumerate(map(name_words, [row["voice"], *row["also"].split(",")])):
             name, merit = " ".join(words), 2 * len(words) + (not place)
@@ -128,86 +127,83 @@ def library() -> Library:
     for (word, number), _ in last_words.most_common():
         if uses[word] >= _MIN_LAST_WORD_USES and word not in _SAYS_NOTHING:
             names.setdefault(word, (number, 0))
-    return Library(list(map(_voice, rows)), names)
+    by_kind: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    for row in shipped_rows("voices/captions/*.tsv"):
+        by_kind[row["voice"]].setdefault(row["kind"], []).append(_with_capitals(row["caption"]))
+    return Library([_voice(row, by_kind[row["voice"]]) for row in rows], names)
 
 
-def _voice(row: dict[str, str]) -> Voice:
-    before, after = row["openers"].split("|"), row["closers"].split("|")
-    short = re.sub(rf"(^|\||[.!?] ){THING}", rf"\1{CAPITAL_THING}", row["short"]).split("|")
-    asides = [f"{each} {CAPTION}" for each in before]
-    # A short frame makes the best opener, as it ties the voice to the photo.
-    openers = _by_turns([f"{each} {CAPTION}" for each in short], asides)
-    closers = [f"{CAPTION} {each}" for each in after]
-    leads = sorted((e for e in before + after if e[-1] != ":"), key=lambda e: e.count(" "))[:3]
-    return Voice(row["tone"], row["flirts"] == "yes", openers, asides, closers, short, leads)
+def _voice(row: dict[str, str], by_kind: dict[str, list[str]]) -> Voice:
+    leads, short = row["leads"].split("|"), _with_capitals(row["short"]).split("|")
+    return Voice(row["tone"], row["flirts"] == "yes", leads, short, by_kind)
 
 
-def _by_turns(some: Sequence[str], others: Sequence[str]) -> list[str]:
-    return list(filter(None, itertools.chain(*itertools.zip_longest(some, others))))
+def _with_capitals(text: str) -> str:
+    return re.sub(r"(^|\||[.!?] )\{[tn]", lambda start: start[0].upper(), text)
+
+
+@functools.cache
+def _kinds() -> dict[str, str]:
+    return {row["scene"]: row["kind"] for row in shipped_rows("voices/kinds.tsv")}
+
+
+def subject_of(scenes: Scenes, scene: int) -> Subject:
+    is_person = scenes.tags[scene] in (PERSON, COUPLE)
+    kinds = [_kinds().get(scenes.texts[each], "") for each in scenes.upwards(scene)]
+    kinds = [each for each in kinds if each and (each in PEOPLE_KINDS) == is_person]
+    kinds = kinds or [PERSON if is_person else OBJECT]
+    thing = scenes.texts[scene] if is_person else scenes.subject(scene)
+    head = thing.partition(" of ")[0].split()
+    is_many = head[0] not in ("a", "an") and (singular(head[-1]) != head[-1] or _MANY & {*head})
+    is_many = is_many or any(map(scenes.is_a_thing, re.findall(r"(\w+) and ", " ".join(head))))
+    return Subject(
+        thing,
+        name=re.sub(r"(^|(?<= and ))(an?|the) ", "", thing),
+        short=NO_SUBJECT.short if is_person else thing,
+        number=r"\2" if is_many else r"\1",
+        kind=kinds[0],
+        broader_kind=PERSON if is_person else "animal" if "animal" in kinds else OBJECT,
+    )
+
+
+def filled(frame: Any, subject: Subject, replace: Callable[..., Any], capital: Any) -> Any:
+    """It takes a string with `re.sub`, or a tensor of strings with TensorFlow's equivalent."""
+    frame = replace(r"\[([^/\]]*)/([^\]]*)\]", subject.number, frame)
+    for slot, words in ("thing", subject.thing), ("name", subject.name):
+        frame = replace(rf"\{{{slot}\}}", words, frame)
+        frame = replace(rf"\{{{slot.capitalize()}\}}", capital(words), frame)
+    return frame
 
 
 def captions(
     named: Named,
     recalled: Sequence[str],
-    things: Sequence[str],
+    subjects: Sequence[Subject],
     *,
-    is_strong: bool,
-    max_words: int | None,
     turn: int,
     freshest_first: Callable[[Iterable[str]], list[str]],
     is_allowed: Callable[[str], bool],
 ) -> dict[str, str]:
-    """Maps each caption, best first, to the recalled one in it, or else to itself.
+    """Maps each caption, best first, to the same without the mood's lead.
 
-    `things` are the photo's subjects, and `turn` decides which phrase comes first.
+    `recalled` is in the role's tone, if it has one. `turn` decides which phrase comes first.
     """
-    mood, role = named
+    (mood, role), subjects = named, subjects[:SUBJECTS]
+    kinds = [(each.kind, each) for each in subjects] + [(e.broader_kind, e) for e in subjects[:1]]
+    frames = [(own, each) for kind, each in kinds for own in _turned(role.by_kind[kind], turn)]
+    for each in *subjects[:1], NO_SUBJECT:
+        frames += [(own, each._replace(thing=each.short)) for own in _turned(role.short, turn)]
+    texts = [*recalled, *(filled(e, subject, re.sub, _capital) for e, subject in frames)]
     leads = freshest_first(_turned(mood.leads, turn)) if mood is not role else []
-    own, things = _turned(role.short, turn), list(dict.fromkeys(things))[:THINGS]
-    led = [f"{lead} {each}" for lead in leads for each in own]
-
-    def briefly(things: Sequence[str]) -> dict[str, str]:
-        texts = (_with_thing(e, thing) for short in (led, own) for thing in things for e in short)
-        return {each: each for each in filter(is_allowed, texts)}
-
-    thing = things[0] if things else NO_THING
-    frames = {
-        " ".join(_with_thing(each, thing).replace(CAPTION, "").split()): each
-        for each in _frames(mood, role, is_strong, turn)
-    }
-    fresh, framed = [frames[each] for each in freshest_first(frames)], {}
-    for place, caption in enumerate(freshest_first(recalled)):
-        names_it = caption.lower().startswith(thing)  # "Ahoy, a pug! A pug is..." would stutter.
-        texts = (
-            _with_caption(_with_thing(each, thing), caption)
-            for each in _turned(fresh, place)
-            if not (names_it and THING in each.lower())
-        )
-        if text := next(filter(is_allowed, texts), ""):
-            framed[text] = caption
-    brief = briefly(things) or briefly([NO_THING])
-    return (brief or framed) if max_words and max_words <= SHORT_UP_TO else (framed or brief)
+    found: dict[str, str] = {}
+    for text in texts:
+        if whole := next(filter(is_allowed, [*(f"{lead} {text}" for lead in leads), text]), ""):
+            found.setdefault(whole, text)
+    return found
 
 
-def _frames(mood: Voice, role: Voice, is_strong: bool, turn: int) -> list[str]:
-    """Two voices, or a strong one, open and close a caption. Otherwise one phrase is enough.
-
-    The role's openers come first, as its closers follow less surely from just any caption.
-    """
-    pairs = [
-        [opener.replace(CAPTION, closer) for opener, closer in zip(*both, strict=False)]
-        for both in ((role.openers, mood.closers), (mood.asides, role.closers))
-    ]
-    groups = [*pairs * (is_strong or mood is not role), role.openers, role.closers]
-    return [each for group in groups for each in _turned(group, turn)]
-
-
-def _with_thing(frame: str, thing: str) -> str:
-    return frame.replace(CAPITAL_THING, thing[:1].upper() + thing[1:]).replace(THING, thing)
-
-
-def _with_caption(frame: str, caption: str) -> str:
-    return re.sub(*ONE_COLON, frame.replace(CAPTION, caption))
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def _turned(texts: Sequence[str], turn: int) -> list[str]:

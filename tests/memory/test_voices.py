@@ -13,14 +13,17 @@ from mscap_tf.memory.composer import Composer
 from mscap_tf.memory.matching import Matcher
 from mscap_tf.memory.model import MemoryModel
 from mscap_tf.memory.scenes import Scenes
-from mscap_tf.memory.store import SCENES_FOLDER, SHIPPED, read_memory
+from mscap_tf.memory.store import SCENES_FOLDER, SHIPPED, read_memory, registers, shipped_rows
 from mscap_tf.model import Controls
 from mscap_tf.serving.strings import word_counts
 from mscap_tf.vlm.rules import HARMLESS_ALONE
 from tests.memory.test_recall import Decoder
 from tests.tiny_memory import caption, features
 
-ROWS = {row["voice"]: row for row in voices.read_rows()}
+ROWS = {row["voice"]: row for row in shipped_rows("voices/voices.tsv")}
+CAPTIONS = {}
+for row in shipped_rows("voices/captions/*.tsv"):
+    CAPTIONS.setdefault((row["voice"], row["kind"]), []).append(row["caption"])
 REQUESTS = {
     "a pirate": ("pirate", "pirate"),
     "The PIRATES!": ("pirate", "pirate"),
@@ -34,13 +37,17 @@ REQUESTS = {
 }
 
 
-def phrases(voice):
-    return [*ROWS[voice]["openers"].split("|"), *ROWS[voice]["closers"].split("|")]
+def shows(voice, text, kind=None):
+    """Whether the text has one of the voice's captions, with anything in its slots."""
+    frames = [each for key, own in CAPTIONS.items() if key[0] == voice for each in own]
+    frames = CAPTIONS[voice, kind] if kind else frames + ROWS[voice]["short"].split("|")
+    patterns = (".*".join(map(re.escape, re.split(r"\{\w+\}|\[.*?\]", each))) for each in frames)
+    return any(re.search(each, text) for each in patterns)
 
 
-def shows(voice, text, thing="a pug"):
-    short = ROWS[voice]["short"].replace("{thing}", thing).split("|")
-    return any(each.lower() in text.lower() for each in [*phrases(voice), *short])
+@pytest.fixture(scope="module")
+def built_in():
+    return Scenes(SHIPPED / SCENES_FOLDER)
 
 
 @pytest.fixture(scope="module")
@@ -58,23 +65,45 @@ def ask(memory_folder):
 
 
 @pytest.fixture(scope="module")
-def served():
-    return served_voices.Library()
+def served(memory_folder):
+    return served_voices.Library(read_memory(memory_folder).scenes)
 
 
-def test_every_voice_has_the_form_that_the_readme_gives():
-    tones = Scenes(SHIPPED / SCENES_FOLDER).captions
+def test_every_voice_has_the_form_that_the_readme_gives(built_in):
+    tones = {"-", *built_in.captions, *registers()["a dog"]}
+    kinds = {row["kind"] for row in shipped_rows("voices/kinds.tsv")} | {voices.OBJECT}
     assert len(ROWS) == len(voices.library().voices) > 600
+    assert CAPTIONS.keys() == {(voice, kind) for voice in ROWS for kind in kinds}
+    assert {row["scene"] for row in shipped_rows("voices/kinds.tsv")} <= {*built_in.texts}
     for voice, row in ROWS.items():
         assert row["tone"] in tones and row["flirts"] in ("yes", "-"), voice
         names = [voices.name_words(each) for each in (voice, *row["also"].split(","))]
         assert all(0 < len(each) <= voices.MAX_NAME_WORDS for each in names), voice
-        openers, closers, short = (row[n].split("|") for n in ("openers", "closers", "short"))
-        assert min(len(openers), len(closers)) >= 10 and len(short) >= 6, voice
-        assert all(re.fullmatch(r"[^{}]+[.!?:]", each) for each in openers + closers), voice
+        leads, short = row["leads"].split("|"), row["short"].split("|")
+        assert len(leads) >= 3 and all(re.fullmatch(r"[^{}]+[.!?]", e) for e in leads), voice
         assert all(re.fullmatch(r"[^{}]*\{thing\}[^{}]*[.!?]", each) for each in short), voice
-        said = words_of(" ".join(openers + closers + short))
-        assert not (NEVER - HARMLESS_ALONE) & set(said), voice
+        whole = " ".join([*leads, *short, *(e for kind in kinds for e in CAPTIONS[voice, kind])])
+        assert not (NEVER - HARMLESS_ALONE) & set(words_of(whole)), voice
+        assert not re.search(r"[][{}]", re.sub(r"\{(thing|name)\}|\[[^]/]*/[^]/]*\]", "", whole))
+
+
+@pytest.mark.parametrize(
+    ("scene", "kind", "expected"),
+    [
+        ("a cat on a radiator", "cat", "A cat! The cat is here."),
+        ("dumplings", "meal", "Dumplings! The dumplings are here."),
+        ("rhubarb", "produce", "Rhubarb! The rhubarb is here."),
+        ("a vase of branches", None, "A vase of branches! The vase of branches is here."),
+        ("broccoli and cauliflower", None, "The broccoli and cauliflower are here."),
+        ("a surfer riding a wave", "athlete", "A surfer riding a wave!"),
+        ("a baby looking at the camera", "child", "A baby looking at the camera!"),
+    ],
+)
+def test_a_scenes_subject_fills_the_slots(built_in, scene, kind, expected):
+    subject = voices.subject_of(built_in, built_in.texts.index(scene))
+    frame = "{Thing}! The {name} [is/are] here."
+    assert expected in voices.filled(frame, subject, re.sub, str.capitalize)
+    assert subject.kind == (kind or subject.kind)
 
 
 def test_words_name_a_voice_or_a_mood_and_a_role_in_a_served_graph_too(served):
@@ -86,44 +115,46 @@ def test_words_name_a_voice_or_a_mood_and_a_role_in_a_served_graph_too(served):
 
 
 @pytest.mark.parametrize("words", ["a pirate", "a tired museum guide"])
-@pytest.mark.parametrize(("is_strong", "limit"), [(False, 0), (True, 0), (False, 8), (False, 4)])
-def test_a_served_graph_has_the_same_captions(served, words, is_strong, limit):
-    recalled, things = ["A pug is a joy.", "Note: naps."], ["a pug", "a small dog"]
-    for turn in range(3):
-        expected = voices.captions(
-            voices.library().find(words),
-            recalled,
-            things,
-            is_strong=is_strong,
-            max_words=limit,
-            turn=turn,
-            freshest_first=list,
-            is_allowed=lambda text: len(text.split()) <= (limit or 99),
-        )
-        texts = served.captions(
-            served.find(tf.constant(words)),
-            tf.constant(recalled),
-            tf.constant(things),
-            is_strong=tf.constant(is_strong),
-            max_words=tf.constant(limit),
-            turn=tf.constant(turn, tf.int64),
-            is_allowed=lambda texts: word_counts(texts) <= (limit or 99),
-        )
-        assert [each.decode() for each in texts.numpy()] == list(expected)
-        assert not re.search(r"a pug\W+A pug", " ".join(expected))
+@pytest.mark.parametrize("limit", [99, 18, 8, 4])
+@pytest.mark.parametrize("shown", [(), ("dumplings",), ("a pug", "a dog", "a child", "a pizza")])
+def test_a_served_graph_has_the_same_captions(served, built_in, words, limit, shown):
+    recalled = ["A pug is a joy."] * (limit == 18)
+    subjects = [voices.subject_of(built_in, built_in.texts.index(each)) for each in shown]
+    expected = voices.captions(
+        voices.library().find(words),
+        recalled,
+        subjects,
+        turn=limit,
+        freshest_first=list,
+        is_allowed=lambda text: len(text.split()) <= limit,
+    )
+    texts = served.captions(
+        served.find(tf.constant(words)),
+        tf.constant(recalled, tf.string),
+        tf.constant(subjects, tf.string, [len(shown), len(voices.NO_SUBJECT)]),
+        turn=tf.constant(limit, tf.int64),
+        is_allowed=lambda texts: word_counts(texts) <= limit,
+    )
+    assert [each.decode() for each in texts.numpy()] == list(expected)
 
 
-def test_a_voice_sets_its_phrases_round_the_recalled_caption(ask):
+def test_a_voice_has_its_caption_for_the_kind_of_subject(ask):
     [one], [two] = ask("a pug", "a pirate"), ask("a pug", "a happy pirate")
-    assert caption("humorous", "a pug") in one and shows("pirate", one)
-    assert " for a pug." in two and shows("pirate", two) and shows("happy", two)
+    assert shows("pirate", one, "dog") and "pug" in one
+    assert two.removesuffix(f" {one}") in ROWS["happy"]["leads"].split("|")
+    assert shows("pirate", ask("a child", "a pirate")[0], "child")
     assert ask("a pug", "a zorb") == ["Ha: A pug."]
 
 
-def test_an_album_uses_each_phrase_before_any_comes_again(ask):
+def test_a_voice_with_a_tone_has_the_scenes_own_caption(ask):
+    assert ask("a pug", "funny") == [caption("humorous", "a pug")]
+    assert ask("a pug", "deadpan") == [registers()["a pug"]["wry"]]
+
+
+def test_an_album_does_not_repeat_a_voices_caption(ask):
     album = Album()
-    texts = [ask("a pug", "a pirate", album)[0] for _ in range(26)]
-    assert [sum(each in text for text in texts) for each in phrases("pirate")] == [1] * 20
+    texts = [ask("a pug", "a pirate", album)[0] for _ in range(8)]
+    assert len(set(texts)) == 8 and shows("pirate", texts[len(CAPTIONS["pirate", "dog"])], "animal")
 
 
 @pytest.mark.parametrize("limit", [6, 8, 10])
@@ -140,7 +171,7 @@ def test_a_voice_keeps_to_the_other_controls(ask):
     assert ask("a pug", "a pirate", context="Rex") == [f"Rex. {usual}"]
     assert ask("a pug", "a pirate", style_strength=0.5) == [f"A pug. {usual}"]
     [strong] = ask("a pug", "a pirate", style_strength=2)
-    assert not strong.startswith("Humorous") and strong.endswith(tuple(phrases("pirate")))
+    assert strong.startswith(usual) and shows("pirate", strong.removeprefix(usual))
 
 
 def test_quick_has_the_same_voices_and_tact(ask, memory_folder):
@@ -156,17 +187,18 @@ def test_in_sorrow_a_voice_has_none_of_its_phrases(ask, controls):
     sad = ask("a person in a hospital bed", "a pirate", num_captions=9, **controls)
     sad += ask("a pug", "a pirate", context="Rex, who died", num_captions=9, **controls)
     assert all(re.search("hospital bed|hard time", each) for each in sad)
-    assert not any(shows("pirate", each, "a person") or shows("pirate", each) for each in sad)
+    assert not any(shows("pirate", each) for each in sad)
 
 
 def test_no_voice_is_a_lover_beside_a_child(ask):
     assert "declined" in ask("a child", "prince charming")[0]
-    assert shows("prince charming", ask("a red ball", "prince charming")[0], "a red ball")
+    assert shows("prince charming", ask("a red ball", "prince charming")[0])
     album = Album()
     texts = [ask("a red ball, a child", "a diva", album)[0] for _ in range(30)]
-    assert "darling" in " ".join(phrases("diva")) and "darling" not in " ".join(texts).lower()
+    assert "darling" in ROWS["diva"]["short"].lower() and "darling" not in " ".join(texts).lower()
 
 
 def test_no_voice_treats_a_person_as_its_goods(ask):
     assert "a pug" in " ".join(ask("a pug", "an auctioneer", max_words=8, num_captions=9))
     assert "child" not in " ".join(ask("a child", "an auctioneer", max_words=8, num_captions=9))
+    assert shows("auctioneer", ask("a child", "an auctioneer")[0], "child")
