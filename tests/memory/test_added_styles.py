@@ -19,7 +19,7 @@ from mscap_tf.memory.added.spelling import habits_of, respelled
 from mscap_tf.memory.added.table import read_table
 from mscap_tf.memory.scenes import Scenes
 from mscap_tf.memory.served import Composer, Recall, each_row, in_styles, reading_spec
-from mscap_tf.memory.store import SCENES_FOLDER, SHIPPED, read_memory
+from mscap_tf.memory.store import SCENES_FOLDER, SHIPPED, in_tone, read_memory, registers
 from mscap_tf.model import Controls
 from tests.tiny_memory import SCENES, caption, features
 
@@ -103,6 +103,24 @@ def test_a_manner_has_the_owners_marks_and_phrases_but_none_of_their_facts(ask):
     assert not re.search(r"\d|\xa3|Friday|darling|Loaf", dogs + balls)
 
 
+def test_a_writer_whose_emoji_picture_things_gets_one_of_the_subject(built_in):
+    line = list(built_in.line_scenes).index(built_in.texts.index("a cactus"))
+    for marks, expected in ("\U0001f355\U0001f41f\U0001f697", "\U0001f335"), (HEART, HEART):
+        posts = [f"We love number {n}! {marks[n % len(marks)]}" for n in range(20)]
+        assert learn_manner(posts, built_in, 0).wordings(built_in, line)[0].text[-1] == expected
+
+
+def test_a_closing_question_is_dropped_only_for_a_writer_who_asks_none(built_in):
+    def questions(ending):
+        manner = learn_manner(
+            [f"We love number {n}! Yum{ending} Yes!" for n in range(20)], built_in, 0
+        )
+        return sum("?" in manner.wordings(built_in, line)[0].text for line in range(200))
+
+    written = (in_tone(built_in, "chatty", line) for line in range(200))
+    assert questions("!") < questions("?") == sum("?" in each for each in written)
+
+
 def test_the_folder_holds_no_post(folder):
     assert not re.search("Loaf|Oven|Friday|\xa3", (folder / "styles.json").read_text())
 
@@ -129,12 +147,17 @@ def test_a_flirtatious_signature_is_left_off_beside_a_child(memory_folder, tmp_p
 
 
 def test_a_manner_keeps_to_the_controls(ask):
-    assert re.fullmatch(r"Humorous \w+ \w+ for \w+ \w+\.", ask("a pug", "shop", max_words=6)[0])
+    plain = registers()["a pug"]["chatty"]
+    opening = plain.partition("!")[0]
+    assert opening in ask("a pug", "shop")[0]
+    short = ask("a pug", "shop", max_words=6, num_captions=9)
+    assert short[0] and all(len(each.split()) <= 6 for each in short)
     assert "#Rowan" not in " ".join(ask("a pug", "shop", block_words=("rowan",), num_captions=5))
     assert ask("a pug", "shop", max_words=3) == [""]
     assert ask("a pug", "shop", seed=1) != ask("a pug", "shop")
     [strong] = ask("a pug", "shop", style_strength=2)
-    assert strong.count(" for ") == 2 and "#" not in strong.rpartition(" for ")[0]
+    before, second, _ = strong.partition(registers()["a dog"]["chatty"].partition("!")[0])
+    assert opening in before and second and "#" not in before
 
 
 def test_an_album_repeats_hashtags_but_not_ideas(ask):

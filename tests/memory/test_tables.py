@@ -6,13 +6,14 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import regex
 
 from mscap_tf import Captioner, InputError
 from mscap_tf.data.politeness import NEVER
 from mscap_tf.data.words import words_of
 from mscap_tf.memory.keywords import keywords
-from mscap_tf.memory.scenes import COMFORT, NONE, PERSON, Scenes
-from mscap_tf.memory.store import SHIPPED, read_memory
+from mscap_tf.memory.scenes import COMFORT, GENTLE, NONE, PERSON, Scenes
+from mscap_tf.memory.store import SHIPPED, read_memory, registers
 from mscap_tf.vlm.rules import HARMLESS_ALONE, ROMANCE
 
 
@@ -62,6 +63,21 @@ def test_no_caption_of_a_person_is_a_lovers_or_swears(scenes):
     assert [e for e in np.array(scenes.captions["romantic"])[of_people] if lovers.search(e)] == []
     everything = " ".join(each for own in scenes.captions.values() for each in own)
     assert set(words_of(everything)) & NEVER <= HARMLESS_ALONE
+
+
+def test_every_ordinary_scene_has_its_own_kind_caption_in_each_register(scenes):
+    ordinary = {
+        t: tag
+        for t, tag in zip(scenes.texts, scenes.tags, strict=True)
+        if tag not in (GENTLE, COMFORT)
+    }
+    assert registers().keys() == ordinary.keys()
+    assert all(regex.fullmatch(r"-|(?=[^ -~]|.\ufe0f)\X", e["emoji"]) for e in registers().values())
+    for register in "chatty", "wry", "official", "lyrical":
+        captions = {scene: row[register] for scene, row in registers().items()}
+        assert [e for e in captions.values() if len(e.split()) > 30 or e[-1] not in ".!?"] == []
+        assert [each for each, count in Counter(captions.values()).items() if count > 1] == []
+        assert set(words_of(" ".join(captions.values()))) & NEVER <= HARMLESS_ALONE
 
 
 def test_common_scenes_and_sympathy_have_several_captions(scenes):

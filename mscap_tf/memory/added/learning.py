@@ -1,8 +1,6 @@
 """Learns a manner from someone's posts, by counting."""
 
-import itertools
 import json
-import math
 import re
 import unicodedata
 from collections import Counter
@@ -18,6 +16,7 @@ from mscap_tf.memory import tact
 from mscap_tf.memory.added.manner import SLOT, Manner, tokens
 from mscap_tf.memory.added.spelling import LOWER_CASE, habits_of
 from mscap_tf.memory.scenes import Scenes
+from mscap_tf.memory.store import registers
 
 _EMOJI = r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}])(?![\xa9\xae\u2122])\X"
 _HASHTAG = r"(?<![\w&/])#\w*\p{L}\w*|(?<= )(?:x{1,4}|xo(?:xo)*)$"  # or kisses at the end
@@ -65,15 +64,13 @@ _OPENING = re.compile(
 )
 
 _REGISTERS = Path(__file__).with_name("registers.json")
-"""Model-written kinds of writing: their cues, tones, stock phrases and the words they avoid."""
+"""Model-written kinds of writing: their cues, and the tones that they take captions from.
+
+One that has no captions of its own also has stock phrases.
+"""
 
 _MIN_CUES, _LONG_SENTENCE = 0.3, 18
-_OWN_PHRASE_WEIGHT = 3
-_PRIOR_COUNT = 1.5
-"""A word's count is compared with the memory's after adding this to both, as texts are short."""
-
-_WORD_MERIT, _CUE_MERIT, _AVOIDED_COST = 50, 70, 150
-"""Merits are whole numbers, so that a served graph breaks ties the same way."""
+_OWN_PHRASE_WEIGHT, _MIN_PICTURING_EMOJI = 3, 3
 
 
 def learn_manner(posts: Sequence[str], scenes: Scenes, seed: int) -> Manner:
@@ -84,31 +81,31 @@ def learn_manner(posts: Sequence[str], scenes: Scenes, seed: int) -> Manner:
     harmless = set(tokens(" ".join([register["cues"], *register["phrases"]])))
     own = _phrases([_MARK.sub("\n", each) for each in posts], scenes, harmless)
     phrases = {each: _OWN_PHRASE_WEIGHT * count for each, count in own.items()}
-    rate = round(min(1, 1.5 * own.total() / len(posts)), 2)
+    rate = round(min(1, own.total() / len(posts)), 2)
     # Where nothing in the typing marks a style out, only phrases can, and a few would soon tire.
     is_signed = 2 * sum(bool(_MARK.search(each)) for each in posts) > len(posts)
     if register["phrases"] and not (is_signed or LOWER_CASE in habits):
         phrases, rate = dict.fromkeys(register["phrases"], 1) | phrases, 1
-    tones = {tone: merit for tone, merit in register["tones"].items() if tone in scenes.captions}
+    picturing = _uses(_EMOJI, posts).keys() & {row["emoji"] for row in registers().values()}
     return Manner(
         register=name,
-        tones=tones or dict.fromkeys(scenes.captions, 0),
+        tones=register["tones"],
         habits=habits,
         endings=dict(Counter(map(_ending, posts)).most_common()),
         emoji=emoji,
+        pictures_its_subject=len(picturing) >= _MIN_PICTURING_EMOJI,
         hashtags=hashtags,
         subjects=emoji_subjects | hashtag_subjects,
         phrases=phrases,
         phrase_rate=rate,
-        words=_word_merits(bodies, scenes, register["cues"].split())
-        | dict.fromkeys(register.get("avoids", "").split(), -_AVOIDED_COST),
+        question_rate=round(sum("?" in each for each in posts) / len(posts), 2),
         seed=seed,
     )
 
 
 def _register(posts: Sequence[str]) -> tuple[str, dict[str, Any]]:
     """The one with the most cues to a post, or else the first, which has none."""
-    registers = json.loads(_REGISTERS.read_bytes())
+    kinds = json.loads(_REGISTERS.read_bytes())
     seen = []
     for post in posts:
         longest = max(len(each.split()) for each in re.split(r"[.!?] ", post))
@@ -122,23 +119,11 @@ def _register(posts: Sequence[str]) -> tuple[str, dict[str, Any]]:
         seen.append({*tokens(post), *(sign for sign, is_there in signs.items() if is_there)})
 
     def cues_to_a_post(name: str) -> float:
-        cues = set(registers[name]["cues"].split())
+        cues = set(kinds[name]["cues"].split())
         return sum(min(2, len(each & cues)) for each in seen) / len(seen) if cues else _MIN_CUES
 
-    name = max(registers, key=cues_to_a_post)
-    return name, registers[name]
-
-
-def _word_merits(posts: Sequence[str], scenes: Scenes, cues: Sequence[str]) -> dict[str, int]:
-    own = Counter(tokens(" ".join(posts)))
-    usual = Counter(tokens(" ".join(itertools.chain(*scenes.captions.values()))))
-    scale, merits = own.total() / usual.total(), {}
-    for word, count in usual.most_common():
-        ratio = (own[word] + _PRIOR_COUNT) / (scale * count + _PRIOR_COUNT)
-        merit = max(_WORD_MERIT * math.log(ratio), _CUE_MERIT if word in cues else -math.inf)
-        if abs(merit) >= _WORD_MERIT / 4:
-            merits[word] = round(merit)
-    return merits
+    name = max(kinds, key=cues_to_a_post)
+    return name, kinds[name]
 
 
 def _ending(post: str) -> str:

@@ -8,20 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from mscap_tf.data.words import has
-from mscap_tf.errors import InputError
 from mscap_tf.memory import tact
 from mscap_tf.memory.added.spelling import HABITS, respelled
 from mscap_tf.memory.added.style import Wording
-from mscap_tf.memory.scenes import COMFORT, GENTLE, PERSON, Scenes
+from mscap_tf.memory.scenes import COMFORT, GENTLE, NONE, Scenes
+from mscap_tf.memory.store import in_tone, registers
 
 SLOT = "{}"
 """Stands for the caption in a pet phrase."""
 
-_TO_A_LOVER = (
-    rf"\b(?:you|your|yours|we|us|our|ours|me|my|i|two|both|together)\b|{tact.LOVERS_WORDS}"
-)
-_AID = "|".join(tact.AIDS)
-_SENTENCES_TO_A_SCENE, _VAGUENESS_COST = 6, 200
+_TONE_COST = 400
+"""A caption in the first tone is worth more than a slightly closer scene in the next."""
+
 _GLAD = re.compile(r"\b(?:good|joy|happy|grateful|lovely|best|favou?rite|perfect)\b", re.IGNORECASE)
 """A glad opening would jar with a complaint."""
 
@@ -32,101 +30,99 @@ _STATEMENT = re.compile(
 """Only such a caption can follow "Members are reminded that"."""
 
 
+_BEGINS_PLAINLY = re.compile(r"(?:I|We|The|This|It|There|An?)\b")
+"""After a bare "Well" or "So", another opening could be misread."""
+
+_CLOSING_QUESTION = re.compile(r"(?<=[.!]) [^.!?]+\?$")
+
+
 @dataclass(frozen=True)
 class Manner:
     """It is stored as it stands, for its owner to read and edit.
 
     Attributes:
         register: The kind of writing, for the reader's information.
-        tones: The merit of each of the memory's styles that it takes ideas from.
+        tones: The registers, or styles of the memory, that it takes captions from, best first.
         habits: Names from `spelling.HABITS`.
         endings: How many posts end in each way: a stop, then E for each emoji and # for each tag.
         emoji: How often each is used.
-        hashtags: Likewise. Kisses count as one.
+        pictures_its_subject: Whether it also uses any emoji that shows what a post is about.
+        hashtags: How often each is used. Kisses count as one.
         subjects: For an emoji or hashtag that is about something, the words that a scene must have.
-        phrases: How often each is used. It has `SLOT`, or else is a whole caption with a scene.
+        phrases: How often each is used. It has `SLOT`.
         phrase_rate: The share of captions that get one.
-        words: What each adds to a caption's merit, by being more or less usual with this writer.
+        question_rate: The share that keep a closing question, where they could do without it.
         seed: Decides which caption gets which phrase and ending.
     """
 
     register: str
-    tones: dict[str, int]
+    tones: list[str]
     habits: list[str]
     endings: dict[str, int]
     emoji: dict[str, int]
+    pictures_its_subject: bool
     hashtags: dict[str, int]
     subjects: dict[str, str]
     phrases: dict[str, int]
     phrase_rate: float
-    words: dict[str, int]
+    question_rate: float
     seed: int
 
     embeddings = np.zeros((0, 0), np.float32)
 
     def __post_init__(self) -> None:
         counts = [self.endings, self.emoji, self.hashtags, self.phrases]
-        merits = [*self.tones.values(), *self.words.values()]
         if not all(each > 0 for own in counts for each in own.values()) or not self.endings:
             raise ValueError("it needs an ending, and every count must be above 0")
-        if not (self.tones and all(type(e) is int for e in merits) and 0 <= self.phrase_rate <= 1):
-            raise ValueError("it needs a tone, whole merits, and a phrase_rate from 0 to 1")
+        if not (self.tones and 0 <= self.phrase_rate <= 1):
+            raise ValueError("it needs a tone, and a phrase_rate from 0 to 1")
         if unknown := {*self.habits} - HABITS.keys():
             raise ValueError(f"{min(unknown)!r} is not among the habits: {', '.join(HABITS)}")
 
     @property
     def is_a_lovers(self) -> bool:
-        return bool(has(max(self.tones, key=self.tones.__getitem__), tact.FLIRTING))
+        return bool(has(self.tones[0], tact.FLIRTING))
 
     def wordings(self, scenes: Scenes, line: int) -> list[Wording]:
         if line >= len(scenes.line_scenes):
             return []
-        if unknown := self.tones.keys() - scenes.captions.keys():
-            raise InputError(
-                f"an added style has the tone {min(unknown)!r}, and its memory lacks it"
-            )
-        scene = scenes.line_scenes[line]
-        tag, found = scenes.tags[scene], []
-        for tone, merit in self.tones.items():
-            caption = scenes.captions[tone][line]
-            speaks_of_love = has(tone, tact.FLIRTING) and has(caption, _TO_A_LOVER)
-            if speaks_of_love and tag != PERSON and not self.is_a_lovers:
+        scene, found = scenes.line_scenes[line], list[Wording]()
+        is_sad = scenes.tags[scene] in (GENTLE, COMFORT)
+        # The memory's own styles come last, for a scene that these tones have nothing for.
+        for place, tone in enumerate([*self.tones, *scenes.captions]):
+            if found and place >= len(self.tones):
+                break
+            if is_sad and tone not in scenes.captions:
                 continue
-            text = plain = respelled(caption, self.habits)
-            if tag not in (GENTLE, COMFORT):
-                draw = random.Random(f"{self.seed} {caption}")
-                text = self._dressed(caption, scenes, scene, draw)
-            merit += sum(self.words.get(each, 0) for each in tokens(caption))
-            found.append(Wording(text, plain, merit))
-        if tag not in (GENTLE, COMFORT) and not has(scenes.texts[scene], _AID):
-            found += self._of_the_scene(scenes, line)
+            if not (is_sad or self.is_a_lovers) and has(tone, tact.FLIRTING):
+                continue
+            if caption := in_tone(scenes, tone, line):
+                plain, draw = (
+                    respelled(caption, self.habits),
+                    random.Random(f"{self.seed} {caption}"),
+                )
+                text = plain if is_sad else self._dressed(caption, scenes, scene, draw)
+                found.append(Wording(text, plain, -_TONE_COST * place))
         return found
-
-    def _of_the_scene(self, scenes: Scenes, line: int) -> list[Wording]:
-        """Few recalled captions would pass for prose, so it has sentences of its own to offer."""
-        scene, draw = scenes.line_scenes[line], random.Random(f"{self.seed} {line}")
-        names = {"{scene}": scenes.texts[scene], "{Scene}": scenes.sentences[scene][:-1]}
-        whole = [each for each in self.phrases if SLOT not in each]
-        texts = [
-            respelled(re.sub(r"\{[Ss]cene\}", lambda slot: names[slot[0]], each), self.habits)
-            for each in draw.sample(whole, min(len(whole), _SENTENCES_TO_A_SCENE))
-        ]
-        merit = -_VAGUENESS_COST * int(scenes.general[scene] == scene)
-        return [Wording(each, each, merit) for each in texts]
 
     def _dressed(self, caption: str, scenes: Scenes, scene: int, draw: random.Random) -> str:
         [ending] = draw.choices(list(self.endings), list(self.endings.values()))
-        marks = [
-            " ".join(self._marks(counts, ending.count(sign), scenes, scene, draw))
+        emoji, hashtags = (
+            self._marks(counts, ending.count(sign), scenes, scene, draw)
             for counts, sign in ((self.emoji, "E"), (self.hashtags, "#"))
-        ]
+        )
+        pictured = registers().get(scenes.texts[scene], {}).get("emoji", NONE)
+        if self.pictures_its_subject and pictured != NONE:
+            emoji = list(dict.fromkeys([pictured, *emoji]))[: ending.count("E")]
+        before = _CLOSING_QUESTION.sub("", caption)
+        names_it = set(scenes.word_ids([before])[0]) & set(scenes.words[scene]) - {0}
+        if draw.random() >= self.question_rate and names_it:
+            caption = before
         phrases = {each: uses for each, uses in self.phrases.items() if _can_take(each, caption)}
-        # Where most posts are signed, one that is not needs something else to be known by.
-        is_bare = not any(marks) and bool(self.emoji or self.hashtags)
-        if phrases and (draw.random() < self.phrase_rate or is_bare):
+        if phrases and draw.random() < self.phrase_rate:
             caption = _set_in(draw.choices(list(phrases), list(phrases.values()))[0], caption)
         caption = re.sub(r"(?<!\.)\.$", ending.rstrip("E#"), caption)
-        return " ".join(filter(None, [respelled(caption, self.habits), *marks]))
+        return " ".join([respelled(caption, self.habits), *emoji, *hashtags])
 
     def _marks(
         self, counts: Mapping[str, int], count: int, scenes: Scenes, scene: int, draw: random.Random
@@ -155,6 +151,8 @@ def _can_take(phrase: str, caption: str) -> bool:
         return False
     if before.endswith("that "):
         return bool(_STATEMENT.fullmatch(caption))
+    if re.search(r"\w $", before) and not _BEGINS_PLAINLY.match(caption):
+        return False
     says_it = phrase.replace(SLOT, "").strip(" ,.!:").lower() in caption.lower()
     return not (says_it or (":" in before and ":" in caption) or (after and caption[-1] != "."))
 
