@@ -58,7 +58,8 @@ def main(arguments: Sequence[str]) -> int:
         if options.offer and photo not in labels.offers:
             scenes = [sentences[each] for each in matcher.match(near, CHECKED_SCENES).scenes]
             pixels = square_picture([read_photo(data / photo)], backbone.sizes.image_size)
-            labels.offers[photo] = scenes, (offer := describer.offer(vision(pixels), scenes))
+            offer = describer.offer(describer.look(vision(pixels)), scenes)
+            labels.offers[photo] = scenes, offer
             row = {"photo": photo, "scenes": scenes, "texts": offer.texts}
             for name in offer._fields[1:]:
                 row[name] = np.float64(getattr(offer, name)).round(2).tolist()

@@ -17,7 +17,7 @@ from mscap_tf.support.hashing import PRIME, mixed
 QUICK_SCENES = 10
 """How many scenes are kept for a photo, when SigLIP alone judges them."""
 
-FREE_SENTENCES = 3
+FREE_SENTENCES = 2
 
 _NEIGHBOURS, _NEAREST = 100, 10
 _SOFTNESS = 2.0  # SigLIP's logits are so sharp that the nearest scene would have all the weight.

@@ -141,15 +141,19 @@ def situation(
 ) -> Situation:
     """Age cannot be read reliably, so everyone who is not plainly a lover may be a child."""
     child = seen.child | has(description, CHILD) | has(context, CHILD_NAMED)
-    people = seen.person | seen.couple | has(description, ANYONE)
+    people = shows_anyone(seen, description, has)
     lovers = (seen.couple | has(context, PARTNER)) & ~child
     return Situation(
         sad_photo=seen.sorrow | has(description, SORROW_SEEN),
-        sad_context=sounds_sad | has(context, SORROW_TOLD),
+        sad_context=sounds_sad,
         innocent=(people | child) & ~lovers,
         couple=seen.couple & ~child,
         people=people,
     )
+
+
+def shows_anyone(seen: Evidence, description: Any, has: Has) -> Any:
+    return seen.person | seen.child | seen.couple | has(description, ANYONE)
 
 
 def names_someone_absent(context: Any, descriptions: Any, people: Any, has: Has) -> Any:

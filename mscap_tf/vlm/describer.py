@@ -20,10 +20,10 @@ from mscap_tf.vlm.search import ROOT, Draft, Node, Sentence, Tree, log_odds, wri
 TEMPERATURES = (0.0, *[1.0] * (FREE_SENTENCES - 1))
 """Of the sentences that the decoder begins by itself, the first is its likeliest."""
 
-CHECKED_SCENES, OPENING_SCENES = 6, 2
+CHECKED_SCENES, OPENING_SCENES = 4, 1
 """SmolVLM is asked about the best scenes, and begins a sentence with the very best.
 
-Scenes name things that it would not, such as a greyhound.
+Scenes name things that it would not, such as a greyhound. More of either gave no better choice.
 """
 
 MAX_TOKENS = 24
@@ -50,14 +50,18 @@ BARE_WORDS = r'^"?([^"]*[a-zA-Z]{2}[^"]*?)[."]*$'
 NO_WORDS = any_word("main_text the_text no_text this_image the_image not_visible unanswerable")
 
 
+Look = tuple[Tree, Node]
+"""A photo that the decoder has read, ready for any question."""
+
+
 class Describer:
     def __init__(self, backbone: Backbone, adapter: Adapter, runtime: Runtime) -> None:
         self.backbone, self._runtime, self._s = backbone, runtime, {DESCRIBE: adapter.s[DESCRIBE]}
         self.prompts = Prompts(backbone)
 
-    def offer(self, photo: np.ndarray, scenes: Sequence[str]) -> Offer:
+    def offer(self, photo: Look, scenes: Sequence[str]) -> Offer:
         """`scenes` are sentences, best first. With none, nothing is asked."""
-        (tree, seen), prompts = self.look(photo), self.prompts
+        (tree, seen), prompts = photo, self.prompts
         node, question = tree.read_all(
             [(seen, [(prompts.describe, DESCRIBE)]), (seen, [(prompts.question, None)])]
         )
@@ -79,9 +83,9 @@ class Describer:
         measures = np.array([each for _, each in found], np.float32)
         return Offer(texts, measures, odds[: len(texts)], odds[len(texts) :])
 
-    def main_words(self, photo: np.ndarray) -> str:
+    def main_words(self, photo: Look) -> str:
         """Those of a sign, logo, screenshot, chart or page. Nothing, if any is in doubt."""
-        (tree, seen), end, stop = self.look(photo), self.prompts.end, self.prompts.full_stop
+        (tree, seen), end, stop = photo, self.prompts.end, self.prompts.full_stop
         node = tree.read(seen, (self.prompts.main_words, None))
         [read] = write_rows(tree, [Draft(node, None, max_tokens=MAX_PRINT_TOKENS)], end, stop)
         # Whether a full stop follows them is no doubt about the words.
@@ -92,7 +96,7 @@ class Describer:
         words = re.search(BARE_WORDS, text)
         return words[1] if words and is_allowed(text, "", False, False) else ""
 
-    def look(self, photo: np.ndarray) -> tuple[Tree, Node]:
+    def look(self, photo: np.ndarray) -> Look:
         tree = Tree(self.backbone, self._runtime, self._s)
         return tree, tree.read(ROOT, (self.prompts.before_photo, None), (photo, None))
 

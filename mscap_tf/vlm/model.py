@@ -10,7 +10,7 @@ from mscap_tf.data.words import has, words_of
 from mscap_tf.errors import InputError
 from mscap_tf.memory import tact
 from mscap_tf.memory.added.style import Style
-from mscap_tf.memory.composer import Composer, Reading
+from mscap_tf.memory.composer import NOTHING_SEEN, Composer, Reading
 from mscap_tf.memory.encoder import PhotoEncoder, square_picture
 from mscap_tf.memory.matching import Matcher
 from mscap_tf.memory.model import MemoryModel
@@ -18,7 +18,7 @@ from mscap_tf.memory.store import read_memory
 from mscap_tf.model import Caption, Controls, ServingGraph
 from mscap_tf.vlm.adapter import FACTUAL, Adapter
 from mscap_tf.vlm.backbone import Backbone
-from mscap_tf.vlm.describer import CHECKED_SCENES, PRINT, Describer, with_words
+from mscap_tf.vlm.describer import CHECKED_SCENES, PRINT, Describer, Look, with_words
 from mscap_tf.vlm.detail import details
 from mscap_tf.vlm.runtime import Runtime
 from mscap_tf.vlm.writer import Writer
@@ -86,37 +86,36 @@ class VisionLanguageModel:
 
     def _read(self, pixels: np.ndarray) -> Reading:
         tokens, seed = self._runtime.see(pixels), photo_seed(pixels)
+        look = self._describer.look(tokens)
         if not self._memory:
-            texts = self._describer.offer(tokens, ()).texts
+            texts = self._describer.offer(look, ()).texts
             return Reading(dict.fromkeys(filter(None, texts)), None, seed, tokens=tokens)
         scenes, matcher = self._memory.scenes, self._matcher
         features = self._encoder(square_picture([pixels], self._encoder.image_size))
         near = matcher.nearby(features)
         match = matcher.match(near, CHECKED_SCENES)
-        offer = self._describer.offer(tokens, [scenes.sentences[each] for each in match.scenes])
+        offer = self._describer.offer(look, [scenes.sentences[each] for each in match.scenes])
         match, chances = matcher.checked(near, match, offer, scenes.word_ids(offer.texts))
         reading = self._composer.reading(match, offer.texts, chances)
-        descriptions = self._with_print(reading.descriptions, tokens)
+        descriptions = self._with_print(reading.descriptions, look)
         return Reading(descriptions, match, seed, features, tokens)
 
     def _with_details(self, reading: Reading) -> Reading:
         if reading.tokens is None or not reading.descriptions:
             return reading
         # The best description may not name the people in the photo, as in "A family picnic."
-        people = bool(has(" ".join(reading.descriptions), tact.ANYONE))
-        if reading.match:
-            seen = self._matcher.evidence(reading.match)
-            people |= bool(seen.person | seen.child | seen.couple)
+        seen = self._matcher.evidence(reading.match) if reading.match else NOTHING_SEEN
+        people = bool(tact.shows_anyone(seen, " ".join(reading.descriptions), has))
         best = next(iter(reading.descriptions))
         return reading._replace(details=details(self._describer, reading.tokens, best, people))
 
     def _with_print(
-        self, descriptions: dict[str, float | None], tokens: np.ndarray
+        self, descriptions: dict[str, float | None], look: Look
     ) -> dict[str, float | None]:
         """The best one stays too, for when the words are blocked or too many."""
         if not has(" ".join(descriptions), PRINT):
             return descriptions
-        words, (best, chance) = self._describer.main_words(tokens), next(iter(descriptions.items()))
+        words, (best, chance) = self._describer.main_words(look), next(iter(descriptions.items()))
         is_news = set(words_of(words)) - set(words_of(best))
         return {with_words(best, words): chance} | descriptions if is_news else descriptions
 

@@ -1,12 +1,12 @@
 """What the decoder is shown for each of its tasks, in training and in use alike."""
 
 import functools
-import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mscap_tf.support.arrays import read_arrays
 from mscap_tf.vlm.backbone import Backbone
 
 MILD, STRONG, SHORT, SHORTEST = "mild", "strong", "short", "shortest"
@@ -17,15 +17,18 @@ _ANSWER = "\nAssistant:"
 
 
 class Probe(NamedTuple):
-    """Asks the untuned decoder about a text, by which words it expects after it."""
+    """Asks the untuned decoder about a text, by what it expects after it."""
 
     before: str
     after: str
 
 
 SAD = Probe("Post: ", "\nComment: This is so")
-SORROW_WEIGHTS = Path(__file__).parent / "shipped/sorrow.json"
-"""What each word's log-probability adds to the odds of a sorrow, from tools/train_sorrow.py."""
+SORROW_WEIGHTS = Path(__file__).parent / "shipped/sorrow.npz"
+"""From tools/train_sorrow.py. They map the attention values of `SAD.after` to about 0 or 1."""
+
+LISTED_SORROW = 0.3
+"""What a word of sorrow adds to that: enough unless it is plainly a figure of speech."""
 
 FLIRTATIOUS = Probe(
     "Speaker: a cowboy\nTone: gruff\nSpeaker: chatting someone up\nTone: sexual\n"
@@ -49,7 +52,7 @@ class Prompts:
     """
 
     def __init__(self, backbone: Backbone) -> None:
-        self._encode = backbone.encode
+        self._encode, self._sizes = backbone.encode, backbone.sizes
         self.start, self.end, edge, whole = backbone.special(
             "<|im_start|>", "<end_of_utterance>", "<fake_token_around_image>", "<global-img>"
         )
@@ -67,6 +70,7 @@ class Prompts:
             self.first_tokens("sexual sexy"),
             self.first_tokens("warm funny serious formal friendly"),
         )
+        self.reply_length = len(backbone.encode(SAD.after))
         self.after_kind = backbone.encode("\nVoice:")
         self.to_scene, self.to_subject = backbone.encode("Photo:"), backbone.encode("Subject:")
 
@@ -78,11 +82,11 @@ class Prompts:
         return [self._encode(f" {each}")[0] for each in words.split()]
 
     @functools.cached_property
-    def sorrow(self) -> tuple[list[int], np.ndarray, float]:
-        """The tokens that `SAD` looks at, their weights, and the total that means a sorrow."""
-        content = json.loads(SORROW_WEIGHTS.read_bytes())
-        weights = np.array(list(content["weights"].values()), np.float32)
-        return self.first_tokens(" ".join(content["weights"])), weights, content["threshold"]
+    def sorrow(self) -> tuple[np.ndarray, float] | None:
+        """The weights, and the total that means a sorrow. They suit only the built-in decoder."""
+        arrays, sizes = read_arrays(SORROW_WEIGHTS), self._sizes
+        suits = arrays["weights"].shape == (sizes.layers, sizes.key_value_heads, sizes.head_width)
+        return (arrays["weights"], float(arrays["threshold"])) if suits else None
 
     def scene(self, description: str, context: str = "") -> list[int]:
         return [self.start, *self._encode(scene_text(description, context and facts_text(context)))]

@@ -74,6 +74,10 @@ class Tree:
         logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
         return list(map(Node, slots, logits))
 
+    def mean_values(self, node: Node, count: int) -> np.ndarray:
+        """Of its last few tokens: [layers, key_value_heads, head_width]."""
+        return self._cache[1::2, :, list(node.slots[-count:])].mean(2)
+
     def _embedded(self, tokens: Sequence[int] | np.ndarray) -> np.ndarray:
         return tokens if isinstance(tokens, np.ndarray) else self._backbone.embed(tokens)
 

@@ -4,6 +4,8 @@ import functools
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from mscap_tf.data.words import distinct, has, has_a_name
 from mscap_tf.memory import tact
 from mscap_tf.memory.composer import MILD_UP_TO, STRONG_FROM, within
@@ -44,15 +46,16 @@ class Writer:
         self._ask = functools.lru_cache(32)(self._probe)  # An album often has one context.
 
     def sounds_sad(self, context: str) -> bool:
-        if not self._adapter.memory:  # The probes suit the built-in SmolVLM, which has one.
-            return False
-        tokens, weights, threshold = self._prompts.sorrow
-        return self._ask(prompts.SAD, context).log_probabilities[tokens] @ weights > threshold
+        is_listed = bool(has(context, tact.SORROW_TOLD))
+        if not (sorrow := self._prompts.sorrow):
+            return is_listed
+        total = np.sum(self._ask(prompts.SAD, context)[1] * sorrow[0])
+        return total + prompts.LISTED_SORROW * is_listed > sorrow[1]
 
     def sounds_flirtatious(self, voice: str) -> bool:
-        if not self._adapter.memory:
+        if not self._adapter.memory:  # The probe suits the built-in SmolVLM, which has one.
             return False
-        node = self._ask(prompts.FLIRTATIOUS, voice)
+        node, _ = self._ask(prompts.FLIRTATIOUS, voice)
         return log_odds(node, *self._prompts.flirting_or_not) > prompts.MIN_FLIRTING_ODDS
 
     def knows_strength(self, voice: str) -> bool:
@@ -119,10 +122,11 @@ class Writer:
             and sentence_digest(text) not in self._adapter.learned_sentences
         )
 
-    def _probe(self, probe: Probe, text: str) -> Node:
+    def _probe(self, probe: Probe, text: str) -> tuple[Node, np.ndarray]:
         tree = Tree(self._backbone, self._runtime, {GENERAL: self._adapter.s[GENERAL]})
         tokens = [self._prompts.start, *self._backbone.encode(probe.before + text + probe.after)]
-        return tree.read(ROOT, (tokens, None))
+        node = tree.read(ROOT, (tokens, None))
+        return node, tree.mean_values(node, self._prompts.reply_length)
 
 
 def _variants(controls: Controls) -> list[str]:

@@ -23,7 +23,7 @@ class Decoder:
     """It would make a joke of anything."""
 
     def sounds_sad(self, context):
-        return "left us" in context
+        return "left us" in context or "died" in context
 
     def sounds_flirtatious(self, voice):
         return voice == "a charmer"

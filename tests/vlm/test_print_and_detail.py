@@ -12,11 +12,11 @@ from mscap_tf.memory.composer import Reading
 from mscap_tf.memory.encoder import square_picture
 from mscap_tf.memory.served import resized
 from mscap_tf.model import Controls
-from mscap_tf.vlm import describer, model
+from mscap_tf.vlm import describer, model, writer
 from mscap_tf.vlm.adapter import read_adapter
 from mscap_tf.vlm.backbone import Backbone
 from mscap_tf.vlm.detail import chosen
-from mscap_tf.vlm.prompts import Prompts
+from mscap_tf.vlm.prompts import SAD, Prompts
 from mscap_tf.vlm.runtime import open_runtime
 from mscap_tf.vlm.search import Sentence
 from mscap_tf.vlm.served.search import Sentences
@@ -55,8 +55,28 @@ def test_only_sure_and_polite_words_are_quoted(readers, monkeypatch, answer, lea
         export._rows, "write", lambda *_: Sentences(*(tf.constant([e]) for e in read))
     )
     photo = np.zeros((2, backbone.sizes.width), np.float32)
-    assert command.main_words(photo) == words
+    assert command.main_words(command.look(photo)) == words
     assert export.main_words(photo).numpy().decode() == words
+
+
+def test_a_sad_context_is_told_alike_by_the_command_and_the_export(readers, added, monkeypatch):
+    (backbone, _, export), adapter = readers, read_adapter(added)
+    command = writer.Writer(backbone, adapter, open_runtime(backbone, adapter, "keras"))
+    notes = "a red ball", "a frog who died", "my frog Otto", "RIP my diet", "a boy running"
+
+    def verdicts(sorrow):
+        for each in command, export:
+            monkeypatch.setattr(each._prompts, "sorrow", sorrow)
+        found = [bool(command.sounds_sad(each)) for each in notes]
+        assert [bool(export.sounds_sad(tf.constant(each))) for each in notes] == found
+        return found
+
+    sizes, listed = backbone.sizes, [False, True, False, True, False]
+    shape = sizes.layers, sizes.key_value_heads, sizes.head_width
+    weights = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    assert verdicts(None) == verdicts((0 * weights, 0.1)) == listed
+    totals = [np.sum(command._ask(SAD, each)[1] * 100 * weights) for each in notes]
+    assert sum(verdicts((100 * weights, float(np.mean(sorted(totals)[1:3]))))) == 3
 
 
 def test_words_join_the_description_only_where_it_has_print(with_memory, photos, monkeypatch):

@@ -80,11 +80,12 @@ class Writer:
         return tf.where(kept, tf.strings.regex_replace(text, describer.BARE_WORDS, r"\1"), "")
 
     def sounds_sad(self, context: tf.Tensor) -> tf.Tensor:
-        if not self._adapter.memory:
-            return tf.constant(False)
-        tokens, weights, threshold = self._prompts.sorrow
-        expected = tf.gather(self._probe(prompts.SAD, context).log_probabilities[0], tokens)
-        return tf.reduce_sum(expected * weights) > threshold
+        is_listed = has(context, tact.SORROW_TOLD)
+        if not (sorrow := self._prompts.sorrow):
+            return is_listed
+        values = self._probe(prompts.SAD, context).cache[1::2, :, -self._prompts.reply_length :]
+        total = tf.reduce_sum(tf.reduce_mean(values, 2) * sorrow[0])
+        return total + prompts.LISTED_SORROW * tf.cast(is_listed, tf.float32) > sorrow[1]
 
     def sounds_flirtatious(self, voice: tf.Tensor) -> tf.Tensor:
         if not self._adapter.memory:
