@@ -1,8 +1,9 @@
-"""The model in `models/`, on a real photo. Its image encoder downloads on first use."""
+"""The models in `models/`, on a real photo. Their image encoder downloads on first use."""
 
 import re
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from mscap_tf import Captioner
@@ -14,8 +15,9 @@ ROOT = Path(__file__).parents[2]
 PHOTO = ROOT / "tests/pictures/astronaut.jpg"  # Flickr8k has people, but hardly a cat or a cup.
 
 
-def test_the_trained_mscap_is_small_and_sees_a_person():
-    folder = ROOT / "models/mscap"
+@pytest.mark.parametrize("name", ["mscap", "stylenet"])
+def test_a_trained_model_is_small_and_sees_a_person(name):
+    folder = ROOT / "models" / name
     assert sum(file.stat().st_size for file in folder.iterdir()) < 30_000_000
     assert find_model(folder).data == {"dataset": "flickr8k"}  # It names no path.
     texts = {each.style: each.text for each in Captioner.load(folder).caption(PHOTO)}
