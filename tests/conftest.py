@@ -9,6 +9,9 @@ from playwright.sync_api import expect, sync_playwright
 from tests.offline import CHROMIUM_OFFLINE
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Each core has a worker, and a library's idle threads would spin on the other's.
+for name in "TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
+    os.environ.setdefault(name, "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 expect.set_options(timeout=30_000)  # for a busy machine
