@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
-from mscap_tf.memory.added.table import ANYTHING
+from mscap_tf.memory.added.style import ANYTHING
 from mscap_tf.memory.scenes import COMFORT, NONE, Scenes
 from mscap_tf.memory.store import SCENES_FOLDER, SHIPPED
 from mscap_tf.support.checks import check_range

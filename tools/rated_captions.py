@@ -56,6 +56,7 @@ class Options:
         model_dir: A model folder, or a built-in model.
         style: The styles, separated by commas. By default all, unless there is a voice.
         voice: A voice in words. It may be repeated.
+        context: For every photo that has none of its own.
         max_words: The most words in a caption.
         detail: Makes the factual caption a longer description.
         keywords: Prints the keywords in place of captions: a row for each, and one for the list.
@@ -73,6 +74,7 @@ class Options:
     model_dir: str = ""
     style: tuple[str, ...] = ()
     voice: tuple[str, ...] = ()
+    context: str = ""
     max_words: int | None = None
     detail: bool = False
     keywords: bool = False
@@ -175,7 +177,7 @@ def main(arguments: Sequence[str]) -> int:
         if path not in encodings:
             kept = Path(options.readings, type(model).__name__, f"{name}.pickle")
             encodings[path] = read_once(model, path, kept if options.readings else None)
-        controls = replace(asked, context=context)
+        controls = replace(asked, context=context or options.context)
         [captions] = model.generate([encodings[path]], controls, album)
         rows.append(Row(encodings[path], controls, captions))
         words = captions[0].keywords

@@ -22,7 +22,7 @@ from mscap_tf.memory.matching import FITS, Match, Matcher
 from mscap_tf.memory.scenes import NONE, Scenes
 from mscap_tf.memory.store import in_tone
 from mscap_tf.model import Caption, Controls
-from mscap_tf.support.hashing import gumbel, mixed
+from mscap_tf.support.hashing import gumbel
 
 _log = logging.getLogger(__name__)
 
@@ -185,10 +185,11 @@ class Composer:
         return captions or [Caption(style, "", _NO_FIT)]
 
     def _is_declined(self, photo: _Photo, words: str, named: Sequence[voices.Voice]) -> bool:
+        """The decoder is asked only about a voice that it would have to write itself."""
         return bool(photo.situation.innocent) and bool(
             any(each.flirts for each in named)
             or has(words, tact.FLIRTING)
-            or (self._decoder and self._decoder.sounds_flirtatious(words))
+            or (not named and self._decoder and self._decoder.sounds_flirtatious(words))
         )
 
     def _lines(self, reading: Reading, situation: tact.Situation, for_a_lover: bool) -> np.ndarray:
@@ -232,7 +233,7 @@ class Composer:
             named,
             list(filter(None, (in_tone(scenes, tone, line) for line in lines))),
             [each for each in subjects if _mentionable([each.thing], controls)],
-            turn=mixed(photo.reading.seed, controls.seed),
+            turn=photo.reading.seed,
             freshest_first=functools.partial(album.freshest_first, words),
             is_allowed=_allowing(photo, controls),
         )

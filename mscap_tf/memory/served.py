@@ -19,7 +19,6 @@ from mscap_tf.memory.store import Memory
 from mscap_tf.model import FeatureGraph, ServingGraph
 from mscap_tf.serving import strings
 from mscap_tf.serving.strings import any_of, distinct, first_of, folded, has_a_name, is_in
-from mscap_tf.support.hashing import mixed
 
 _kept = partial(tf.Variable, trainable=False)  # A constant would be copied into each signature.
 
@@ -184,7 +183,7 @@ class Recall:
             named,
             library.recalled(named, lines(has(library.tones[named.role], tact.FLIRTING))),
             tf.boolean_mask(subjects, _is_mentionable(subjects[:, 0], request)),
-            turn=mixed(reading.seed, 0),
+            turn=reading.seed,
             is_allowed=lambda texts: _is_allowed(texts, request, situation),
         )
 
@@ -249,18 +248,19 @@ class Composer:
         if decoder := self._decoder:
             voice, is_sad = request.voice, situation.sad_photo | situation.sad_context
             is_words = ~is_in(voice, list(self._styles)) & ~is_sad
-            flirts = tf.constant(False)
+            flirts = is_named = tf.constant(False)
             if (recall := self._recall) and (library := self._library):
                 named = library.find(voice)
                 is_named, recalled = is_words & named.is_found, texts
                 flirts = is_named & (library.flirts[named.mood] | library.flirts[named.role])
                 in_voice = partial(recall.in_voice, library, named, reading, request, situation)
                 texts = tf.cond(is_named, in_voice, lambda: recalled)
-            is_declined = tf.cond(
-                situation.innocent & is_words,
-                lambda: flirts | has(voice, tact.FLIRTING) | decoder.sounds_flirtatious(voice),
+            flirts |= tf.cond(
+                situation.innocent & is_words & ~is_named,
+                lambda: decoder.sounds_flirtatious(voice),
                 lambda: tf.constant(False),
             )
+            is_declined = situation.innocent & is_words & (flirts | has(voice, tact.FLIRTING))
             writes = (tf.size(texts) == 0) & ~is_sad & ~is_declined
             if self._recall and self._recall.added:
                 writes &= ~is_in(voice, list(self._recall.added))

@@ -113,12 +113,19 @@ def test_a_writer_whose_emoji_picture_things_gets_one_of_the_subject(built_in):
 def test_a_closing_question_is_dropped_only_for_a_writer_who_asks_none(built_in):
     def questions(ending):
         manner = learn_manner(
-            [f"We love number {n}! Yum{ending} Yes!" for n in range(20)], built_in, 0
+            [f"We love number {n}{ending} and {n} more!" for n in range(20)], built_in, 0
         )
         return sum("?" in manner.wordings(built_in, line)[0].text for line in range(200))
 
     written = (in_tone(built_in, "chatty", line) for line in range(200))
     assert questions("!") < questions("?") == sum("?" in each for each in written)
+
+
+def test_a_manner_answers_where_no_scene_fits(model):
+    reading = model.read(features("a pug"))
+    doubted = reading._replace(match=reading.match._replace(logits=reading.match.logits * 0 - 9))
+    [[built_in, added]] = model.generate([doubted], Controls(("humorous", "shop")))
+    assert built_in.missing and added.text == registers()["anything"]["chatty"]
 
 
 def test_the_folder_holds_no_post(folder):

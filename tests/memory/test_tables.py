@@ -71,7 +71,7 @@ def test_every_ordinary_scene_has_its_own_kind_caption_in_each_register(scenes):
         for t, tag in zip(scenes.texts, scenes.tags, strict=True)
         if tag not in (GENTLE, COMFORT)
     }
-    assert registers().keys() == ordinary.keys()
+    assert registers().keys() == {*ordinary, "anything"}
     assert all(regex.fullmatch(r"-|(?=[^ -~]|.\ufe0f)\X", e["emoji"]) for e in registers().values())
     for register in "chatty", "wry", "official", "lyrical":
         captions = {scene: row[register] for scene, row in registers().items()}

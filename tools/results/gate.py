@@ -1,7 +1,11 @@
-"""Where MSCap's gate is high and low, as it reads held-out human captions with their photos."""
+"""Where MSCap's gate is high and low, as it reads held-out human captions with their photos.
+
+For one model, in tools/: python -m results.gate MODEL_DIR DATA_DIR [FEATURES...]
+"""
 
 import itertools
 import json
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -96,3 +100,14 @@ def _style_words(corpus: Corpus, style: str) -> set[str]:
     own, factual = (Counter(w for words in tokenize(each) for w in set(words)) for each in texts)
     scale = _STYLE_RATIO * len(texts[0]) / len(texts[1])
     return {word for word, count in own.items() if count >= max(_MIN_COUNT, scale * factual[word])}
+
+
+def main(folder: str, data_dir: str, *features: str) -> None:
+    corpus, model = load_corpus(DataConfig("flickr8k", data_dir), False), load_model(Path(folder))
+    encodings = model.features(corpus.held_out["test"].photos, features)
+    for style, means in _mean_gates(model, corpus, encodings).items():
+        print(f"{style}:", ", ".join(f"{kind} {mean:.2f}" for kind, mean in means.items()))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

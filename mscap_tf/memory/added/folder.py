@@ -16,7 +16,8 @@ from mscap_tf.errors import InputError
 from mscap_tf.memory import store
 from mscap_tf.memory.added.learning import learn_manner
 from mscap_tf.memory.added.manner import SLOT, Manner
-from mscap_tf.memory.added.table import ANYTHING, Table, embed_scenes, read_table
+from mscap_tf.memory.added.style import ANYTHING
+from mscap_tf.memory.added.table import Table, embed_scenes, read_table
 from mscap_tf.memory.scenes import NONE, SMALL_WORDS, WORD, Scenes
 from mscap_tf.model import AddedStyle
 from mscap_tf.support.files import write_text

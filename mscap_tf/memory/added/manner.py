@@ -10,7 +10,7 @@ import numpy as np
 from mscap_tf.data.words import has
 from mscap_tf.memory import tact
 from mscap_tf.memory.added.spelling import HABITS, respelled
-from mscap_tf.memory.added.style import Wording
+from mscap_tf.memory.added.style import ANYTHING, LAST_RESORT_COST, Wording
 from mscap_tf.memory.scenes import COMFORT, GENTLE, NONE, Scenes
 from mscap_tf.memory.store import in_tone, registers
 
@@ -85,7 +85,11 @@ class Manner:
 
     def wordings(self, scenes: Scenes, line: int) -> list[Wording]:
         if line >= len(scenes.line_scenes):
-            return []
+            own = registers()[ANYTHING]
+            texts = [
+                respelled(own[each], self.habits) for each in (*self.tones, "wry") if each in own
+            ]
+            return [Wording(each, each, -LAST_RESORT_COST) for each in texts]
         scene, found = scenes.line_scenes[line], list[Wording]()
         is_sad = scenes.tags[scene] in (GENTLE, COMFORT)
         # The memory's own styles come last, for a scene that these tones have nothing for.

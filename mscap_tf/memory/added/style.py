@@ -12,6 +12,9 @@ from mscap_tf.memory.scenes import Scenes
 PLACE_COST, PLAIN_COST = 60, 150
 """The merit that a wording loses for each line that fits the photo better, and for being plain."""
 
+ANYTHING, LAST_RESORT_COST = "anything", 15_000
+"""The scene of the captions for a photo that no other scene fits, and the merit that they lose."""
+
 _OWN_SCENES, _OWN_MARGIN = 3, 1.5
 """A user's scene fits if its logit is within the margin of the nearest built-in scene's."""
 

@@ -22,15 +22,12 @@ from mscap_tf.data.tables import (
 )
 from mscap_tf.data.text_files import decode_text, read_bytes, split_lines, tidy
 from mscap_tf.errors import InputError
-from mscap_tf.memory.added.style import Wording
+from mscap_tf.memory.added.style import ANYTHING, LAST_RESORT_COST, Wording
 from mscap_tf.memory.encoder import locate_siglip
 from mscap_tf.memory.scenes import COLUMNS, GENTLE, Scenes
 from mscap_tf.siglip import checkpoint
 from mscap_tf.support.backend import load_tensorflow
 from mscap_tf.support.progress import progress_bar
-
-ANYTHING = "anything"
-"""The scene of the captions for a photo that no other scene fits."""
 
 _STEP_COST, _TEXTS_AT_ONCE = 150, 8
 
@@ -51,7 +48,7 @@ class Table:
     def wordings(self, scenes: Scenes, line: int) -> list[Wording]:
         """Those of the line's scene, or else of the nearest scene above it that has any."""
         if (extra := line - len(scenes.line_scenes)) >= 0:
-            return self._of([ANYTHING, *self.own][extra], 0 if extra else -100 * _STEP_COST)
+            return self._of([ANYTHING, *self.own][extra], 0 if extra else -LAST_RESORT_COST)
         own = scenes.line_scenes[line]
         for steps, scene in enumerate(scenes.upwards(own)):
             is_tactless = scenes.tags[own] == GENTLE and scenes.tags[scene] != GENTLE
