@@ -12,6 +12,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # Each core has a worker, and a library's idle threads would spin on the other's.
 for name in "TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
     os.environ.setdefault(name, "1")
+SLOW = "test_distributed", "test_default_experiment", "test_loop", "test_objective"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 expect.set_options(timeout=30_000)  # for a busy machine
@@ -60,3 +61,5 @@ def pytest_collection_modifyitems(items):
         group = "demo" if "demo_model" in item.fixturenames else item.path.stem
         group = "vlm" if "vlm_data" in item.fixturenames else group
         item.add_marker(pytest.mark.xdist_group(group))
+    # Begun last, one of these would leave the other worker idle. The sort keeps the rest in order.
+    items.sort(key=lambda item: item.path.stem not in SLOW and item.path.parent.name != "vlm")

@@ -16,9 +16,14 @@ TO_A_NAME = (
     ("['\u2019]s\\b", ""),
     ("[^a-z0-9]+", " "),
     (r"\b(an?|the) ", ""),
+    (r"^ ?(someone|somebody|person|man|woman|guy|lady) (who|that) ", ""),
+    (r" (who|which|that) .*", ""),
     (r"(\w\w[^s ])s\b", r"\1"),
 )
-"""Applied to lower-case text, these leave bare words, with no articles or plurals."""
+"""Applied to lower-case text, these leave bare words, with no articles or plurals.
+
+They drop a clause too, or "a teacher who has lost the class" would be a lost voice.
+"""
 
 _SAYS_NOTHING = frozenset(
     """
@@ -153,6 +158,7 @@ def subject_of(scenes: Scenes, scene: int) -> Subject:
     kinds = [each for each in kinds if each and (each in PEOPLE_KINDS) == is_person]
     kinds = kinds or [PERSON if is_person else OBJECT]
     thing = scenes.texts[scene] if is_person else scenes.subject(scene)
+    thing = thing.replace("\\", "\\\\")  # It will be a pattern's replacement.
     head = thing.partition(" of ")[0].split()
     is_many = head[0] not in ("a", "an") and (singular(head[-1]) != head[-1] or _MANY & {*head})
     is_many = is_many or any(map(scenes.is_a_thing, re.findall(r"(\w+) and ", " ".join(head))))

@@ -1,5 +1,6 @@
 """Styles added from posts and from tables, on a memory whose scenes a test can put in the photo."""
 
+import dataclasses
 import itertools
 import re
 import shutil
@@ -125,7 +126,14 @@ def test_a_manner_answers_where_no_scene_fits(model):
     reading = model.read(features("a pug"))
     doubted = reading._replace(match=reading.match._replace(logits=reading.match.logits * 0 - 9))
     [[built_in, added]] = model.generate([doubted], Controls(("humorous", "shop")))
-    assert built_in.missing and added.text == registers()["anything"]["chatty"]
+    assert built_in.missing and added.text.startswith(registers()["anything"]["chatty"])
+    assert "#" in added.text
+
+
+def test_a_mistyped_tone_is_named(built_in):
+    manner = dataclasses.replace(learn_manner(POSTS, built_in, 0), tones=["chaty"])
+    with pytest.raises(InputError, match="unknown tone 'chaty'"):
+        manner.wordings(built_in, 0)
 
 
 def test_the_folder_holds_no_post(folder):

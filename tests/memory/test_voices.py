@@ -32,6 +32,8 @@ REQUESTS = {
     "a football commentator": ("football commentator", "football commentator"),
     "a grumpy old man": ("grumpy", "grandpa"),
     "a Sunday driver": ("bus driver", "bus driver"),
+    "a teacher who has lost the class": ("teacher", "teacher"),
+    "someone who is tired": ("tired", "tired"),
     "a zorb": None,
     "\u6d77\u8cca": None,
 }

@@ -1,6 +1,5 @@
 """What a caller can ask of the default family, on a tiny model that knows its corpus by heart."""
 
-import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,8 @@ from PIL import Image
 
 from mscap_tf import Caption, Captioner
 from mscap_tf.memory.encoder import square_picture
+from mscap_tf.memory.store import registers
+from tests.tiny_memory import SCENES
 from tests.tiny_vlm import COLOURS
 
 HAPPY = {"So glad to see this frog again today.", "What a treat the frog is for us all!"}
@@ -92,7 +93,8 @@ def test_a_memory_supplies_the_built_in_styles_and_leaves_the_others(with_memory
         assert 0 < factual.confidence < 1
         assert happy.text.startswith("Happy ") and weary.text.startswith("Weary ")
         assert shop.text.endswith("#wow \U0001f499")
-        assert diary.text.islower() and re.search("(happy|weary) .* for ", diary.text)
+        recalled = (registers().get(each, {}).get("wry", "?").lower()[:-1] for each in SCENES)
+        assert diary.text.islower() and any(each in diary.text for each in recalled)
 
 
 def test_a_voice_in_words_labels_its_caption(captioner, photos):

@@ -15,6 +15,7 @@ from mscap_tf.data.words import has
 from mscap_tf.memory import tact
 from mscap_tf.memory.added.manner import SLOT, Manner, tokens
 from mscap_tf.memory.added.spelling import LOWER_CASE, habits_of
+from mscap_tf.memory.added.style import ANYTHING
 from mscap_tf.memory.scenes import Scenes
 from mscap_tf.memory.store import registers
 
@@ -87,9 +88,10 @@ def learn_manner(posts: Sequence[str], scenes: Scenes, seed: int) -> Manner:
     if register["phrases"] and not (is_signed or LOWER_CASE in habits):
         phrases, rate = dict.fromkeys(register["phrases"], 1) | phrases, 1
     picturing = _uses(_EMOJI, posts).keys() & {row["emoji"] for row in registers().values()}
+    known = {*scenes.captions, *registers()[ANYTHING]}
     return Manner(
         register=name,
-        tones=register["tones"],
+        tones=[each for each in register["tones"] if each in known] or list(scenes.captions),
         habits=habits,
         endings=dict(Counter(map(_ending, posts)).most_common()),
         emoji=emoji,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mscap_tf.data.words import has
+from mscap_tf.errors import InputError
 from mscap_tf.memory import tact
 from mscap_tf.memory.added.spelling import HABITS, respelled
 from mscap_tf.memory.added.style import ANYTHING, LAST_RESORT_COST, Wording
@@ -20,6 +21,7 @@ SLOT = "{}"
 _TONE_COST = 400
 """A caption in the first tone is worth more than a slightly closer scene in the next."""
 
+_PLAINEST_REGISTER = "wry"
 _GLAD = re.compile(r"\b(?:good|joy|happy|grateful|lovely|best|favou?rite|perfect)\b", re.IGNORECASE)
 """A glad opening would jar with a complaint."""
 
@@ -84,12 +86,12 @@ class Manner:
         return bool(has(self.tones[0], tact.FLIRTING))
 
     def wordings(self, scenes: Scenes, line: int) -> list[Wording]:
+        for_anything = registers()[ANYTHING]
+        if unknown := {*self.tones} - {*scenes.captions, *for_anything}:
+            raise InputError(f"an added style has the unknown tone {min(unknown)!r}")
         if line >= len(scenes.line_scenes):
-            own = registers()[ANYTHING]
-            texts = [
-                respelled(own[each], self.habits) for each in (*self.tones, "wry") if each in own
-            ]
-            return [Wording(each, each, -LAST_RESORT_COST) for each in texts]
+            caption = for_anything.get(self.tones[0], for_anything[_PLAINEST_REGISTER])
+            return [self._wording(caption, scenes, None, -LAST_RESORT_COST)]
         scene, found = scenes.line_scenes[line], list[Wording]()
         is_sad = scenes.tags[scene] in (GENTLE, COMFORT)
         # The memory's own styles come last, for a scene that these tones have nothing for.
@@ -101,38 +103,41 @@ class Manner:
             if not (is_sad or self.is_a_lovers) and has(tone, tact.FLIRTING):
                 continue
             if caption := in_tone(scenes, tone, line):
-                plain, draw = (
-                    respelled(caption, self.habits),
-                    random.Random(f"{self.seed} {caption}"),
-                )
-                text = plain if is_sad else self._dressed(caption, scenes, scene, draw)
-                found.append(Wording(text, plain, -_TONE_COST * place))
+                wording = self._wording(caption, scenes, scene, -_TONE_COST * place)
+                found.append(wording._replace(text=wording.plain) if is_sad else wording)
         return found
 
-    def _dressed(self, caption: str, scenes: Scenes, scene: int, draw: random.Random) -> str:
+    def _wording(self, caption: str, scenes: Scenes, scene: int | None, merit: int) -> Wording:
+        plain, draw = respelled(caption, self.habits), random.Random(f"{self.seed} {caption}")
+        text = "" if scene is None else scenes.texts[scene]
+        shown = set() if scene is None else set(scenes.implied_words[scene])
         [ending] = draw.choices(list(self.endings), list(self.endings.values()))
         emoji, hashtags = (
-            self._marks(counts, ending.count(sign), scenes, scene, draw)
+            self._marks(counts, ending.count(sign), scenes, shown, draw)
             for counts, sign in ((self.emoji, "E"), (self.hashtags, "#"))
         )
-        pictured = registers().get(scenes.texts[scene], {}).get("emoji", NONE)
+        pictured = registers().get(text, {}).get("emoji", NONE)
         if self.pictures_its_subject and pictured != NONE:
             emoji = list(dict.fromkeys([pictured, *emoji]))[: ending.count("E")]
         before = _CLOSING_QUESTION.sub("", caption)
-        names_it = set(scenes.word_ids([before])[0]) & set(scenes.words[scene]) - {0}
-        if draw.random() >= self.question_rate and names_it:
+        said, own = map(set, scenes.word_ids([before, text]))
+        if draw.random() >= self.question_rate and said & own - {0}:
             caption = before
         phrases = {each: uses for each, uses in self.phrases.items() if _can_take(each, caption)}
         if phrases and draw.random() < self.phrase_rate:
             caption = _set_in(draw.choices(list(phrases), list(phrases.values()))[0], caption)
         caption = re.sub(r"(?<!\.)\.$", ending.rstrip("E#"), caption)
-        return " ".join([respelled(caption, self.habits), *emoji, *hashtags])
+        return Wording(" ".join([respelled(caption, self.habits), *emoji, *hashtags]), plain, merit)
 
     def _marks(
-        self, counts: Mapping[str, int], count: int, scenes: Scenes, scene: int, draw: random.Random
+        self,
+        counts: Mapping[str, int],
+        count: int,
+        scenes: Scenes,
+        shown: set[int],
+        draw: random.Random,
     ) -> list[str]:
         """Those about the scene come first. The rest are drawn, with odds on the favourites."""
-        shown = set(scenes.implied_words[scene])
 
         def is_shown(mark: str) -> bool:
             return any(scenes.spellings.get(each) in shown for each in self.subjects[mark].split())
