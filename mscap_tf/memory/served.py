@@ -18,12 +18,10 @@ from mscap_tf.memory.scenes import MAX_WORDS, SMALL_WORDS, WORD, Scenes
 from mscap_tf.memory.store import Memory
 from mscap_tf.model import FeatureGraph, ServingGraph
 from mscap_tf.serving import strings
-from mscap_tf.serving.strings import any_of, distinct, first_of, folded, has_a_name, is_in
-
-_kept = partial(tf.Variable, trainable=False)  # A constant would be copied into each signature.
+from mscap_tf.serving.strings import any_of, distinct, first_of, folded, has_a_name, is_in, kept
 
 TENSORFLOW = Ops(
-    constant=_kept,
+    constant=kept,
     take=tf.gather,
     top=lambda values, count: tf.math.top_k(values, count).indices,
     where=tf.where,
@@ -83,13 +81,13 @@ class _AddedStyle:
 
     def __init__(self, style: Style, scenes: Scenes, matcher: Matcher) -> None:
         self._matcher, self._line_count = matcher, len(scenes.line_scenes)
-        self._embeddings = _kept(style.embeddings)
+        self._embeddings = kept(style.embeddings)
         self._is_a_lovers = style.is_a_lovers
         lines = range(self._line_count + 1 + len(style.embeddings))
         wordings = [style.wordings(scenes, line) for line in lines]
-        self._starts = _kept(np.cumsum([0, *map(len, wordings)], dtype=np.int32))
+        self._starts = kept(np.cumsum([0, *map(len, wordings)], dtype=np.int32))
         columns = zip(*(each for own in wordings for each in own), strict=True)
-        self._columns = [_kept(each) for each in columns]
+        self._columns = [kept(each) for each in columns]
 
     def captions(self, reading: Reading, request: Request, situation: tact.Situation) -> tf.Tensor:
         for_a_lover = has(request.voice, tact.FLIRTING) | self._is_a_lovers
@@ -122,13 +120,13 @@ class Recall:
         self.matcher = Matcher(scenes, memory.weights, TENSORFLOW)
         self.added = {n: _AddedStyle(e, scenes, self.matcher) for n, e in (added or {}).items()}
         self.feature_size = memory.weights["embeddings"].shape[1]
-        self.sentences, self._styles = _kept(scenes.sentences), list(scenes.captions)
-        self._captions = _kept([each for own in scenes.captions.values() for each in own])
+        self.sentences, self._styles = kept(scenes.sentences), list(scenes.captions)
+        self._captions = kept([each for own in scenes.captions.values() for each in own])
         self._line_count = len(scenes.line_scenes)
         hashes = tf.strings.to_hash_bucket_fast(list(scenes.spellings), _BUCKETS).numpy()
         order = np.argsort(hashes)
-        self._hashes = _kept(hashes[order])
-        self._ids = _kept(np.asarray(list(scenes.spellings.values()), np.int32)[order])
+        self._hashes = kept(hashes[order])
+        self._ids = kept(np.asarray(list(scenes.spellings.values()), np.int32)[order])
         self._known_words = len(scenes.scene_words)
 
     def word_ids(self, texts: tf.Tensor) -> tf.Tensor:

@@ -1,7 +1,6 @@
 """`voices.py` again, in core ops."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +10,7 @@ from mscap_tf.memory import voices
 from mscap_tf.memory.scenes import Scenes
 from mscap_tf.memory.store import in_tone
 from mscap_tf.memory.voices import MAX_NAME_WORDS, NO_SUBJECT, SUBJECTS, Subject
-from mscap_tf.serving.strings import folded
-
-_kept = partial(tf.Variable, trainable=False)
+from mscap_tf.serving.strings import folded, kept
 
 
 class Named(NamedTuple):
@@ -27,19 +24,19 @@ class Named(NamedTuple):
 class Library:
     def __init__(self, scenes: Scenes) -> None:
         own, names = voices.library()
-        self.tones, self.flirts = _kept([e.tone for e in own]), _kept([e.flirts for e in own])
-        self._names = _kept(list(names))
-        self._meanings = _kept(np.array(list(names.values()), np.int32))
-        self._leads = _kept(["|".join(each.leads) for each in own])
-        self._short = _kept(["|".join(each.short) for each in own])
+        self.tones, self.flirts = kept([e.tone for e in own]), kept([e.flirts for e in own])
+        self._names = kept(list(names))
+        self._meanings = kept(np.array(list(names.values()), np.int32))
+        self._leads = kept(["|".join(each.leads) for each in own])
+        self._short = kept(["|".join(each.short) for each in own])
         self._kinds = ["", *sorted({kind for each in own for kind in each.by_kind})]
-        self._by_kind = _kept(
+        self._by_kind = kept(
             [["|".join(e.by_kind.get(kind, ())) for kind in self._kinds] for e in own]
         )
         self._tones, lines = sorted({each.tone for each in own}), range(len(scenes.line_scenes))
-        self._in_tone = _kept([[in_tone(scenes, t, each) for each in lines] for t in self._tones])
-        self._line_scenes = _kept(scenes.line_scenes)
-        self._subjects = _kept([voices.subject_of(scenes, e) for e in range(len(scenes.texts))])
+        self._in_tone = kept([[in_tone(scenes, t, each) for each in lines] for t in self._tones])
+        self._line_scenes = kept(scenes.line_scenes)
+        self._subjects = kept([voices.subject_of(scenes, e) for e in range(len(scenes.texts))])
 
     def find(self, text: tf.Tensor) -> Named:
         text = folded(text)

@@ -1,6 +1,7 @@
 """Words and patterns in core ops. The patterns are RE2's, which cannot look ahead."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
@@ -11,6 +12,8 @@ from mscap_tf.support.hashing import mix_in
 LETTER, NO_LETTER = r"[\pL\pN_]", r"[^\pL\pN_]"
 _WORD = f"{LETTER}+(?:['\u2019]{LETTER}+)*"
 _NOTHING = r"[^\s\S]"
+
+kept = partial(tf.Variable, trainable=False)  # A constant would be copied into each signature.
 
 
 def valid(text: tf.Tensor) -> tf.Tensor:
@@ -64,13 +67,13 @@ def distinct(texts: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
     shared, sizes = tf.matmul(sets, sets, transpose_b=True), tf.reduce_sum(sets, 1)
     alike = shared >= MAX_OVERLAP * (sizes[:, None] + sizes - shared)
 
-    def consider(place: tf.Tensor, kept: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        is_new = ~tf.reduce_any(alike[place] & kept)
-        return place + 1, tf.tensor_scatter_nd_update(kept, [[place]], [is_new])
+    def consider(place: tf.Tensor, chosen: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        is_new = ~tf.reduce_any(alike[place] & chosen)
+        return place + 1, tf.tensor_scatter_nd_update(chosen, [[place]], [is_new])
 
     start = np.int32(0), tf.zeros([size], tf.bool)
-    _, kept = tf.while_loop(lambda place, _: place < size, consider, start)
-    return tf.boolean_mask(texts, kept)[:count]
+    _, chosen = tf.while_loop(lambda place, _: place < size, consider, start)
+    return tf.boolean_mask(texts, chosen)[:count]
 
 
 def has_a_name(texts: tf.Tensor, context: tf.Tensor) -> tf.Tensor:

@@ -13,7 +13,7 @@ import regex
 from mscap_tf.data.politeness import NEVER, NOT_OF_PEOPLE
 from mscap_tf.data.words import has
 from mscap_tf.memory import tact
-from mscap_tf.memory.added.manner import SLOT, Manner, tokens
+from mscap_tf.memory.added.manner import SLOT, Manner
 from mscap_tf.memory.added.spelling import LOWER_CASE, habits_of
 from mscap_tf.memory.added.style import ANYTHING
 from mscap_tf.memory.scenes import Scenes
@@ -79,7 +79,7 @@ def learn_manner(posts: Sequence[str], scenes: Scenes, seed: int) -> Manner:
     habits, (name, register) = habits_of(bodies), _register(posts)
     emoji, emoji_subjects = _emoji(posts, scenes)
     hashtags, hashtag_subjects = _hashtags(posts, scenes)
-    harmless = set(tokens(" ".join([register["cues"], *register["phrases"]])))
+    harmless = set(_tokens(" ".join([register["cues"], *register["phrases"]])))
     own = _phrases([_MARK.sub("\n", each) for each in posts], scenes, harmless)
     phrases = {each: _OWN_PHRASE_WEIGHT * count for each, count in own.items()}
     rate = round(min(1, own.total() / len(posts)), 2)
@@ -105,6 +105,11 @@ def learn_manner(posts: Sequence[str], scenes: Scenes, seed: int) -> Manner:
     )
 
 
+def _tokens(text: str) -> list[str]:
+    """Words, endings such as 'll, and the punctuation that marks a way of talking."""
+    return re.findall(r"'?[^\W\d_]+|[?:;]", text.lower().replace("\u2019", "'"))
+
+
 def _register(posts: Sequence[str]) -> tuple[str, dict[str, Any]]:
     """The one with the most cues to a post, or else the first, which has none."""
     kinds = json.loads(_REGISTERS.read_bytes())
@@ -118,7 +123,7 @@ def _register(posts: Sequence[str]) -> tuple[str, dict[str, Any]]:
             "<long>": longest >= _LONG_SENTENCE,
             "!": "!" in post,
         }
-        seen.append({*tokens(post), *(sign for sign, is_there in signs.items() if is_there)})
+        seen.append({*_tokens(post), *(sign for sign, is_there in signs.items() if is_there)})
 
     def cues_to_a_post(name: str) -> float:
         cues = set(kinds[name]["cues"].split())
@@ -181,7 +186,7 @@ def _phrases(posts: Sequence[str], scenes: Scenes, harmless: set[str]) -> Counte
     found: dict[str, list[str]] = {}
     for post in posts:
         for phrase in dict.fromkeys(_candidates(post)):
-            found.setdefault(" ".join(tokens(phrase)), []).append(phrase)
+            found.setdefault(" ".join(_tokens(phrase)), []).append(phrase)
     phrases = Counter[str]()
     for words, uses in found.items():
         phrase = Counter(uses).most_common(1)[0][0]

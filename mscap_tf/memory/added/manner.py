@@ -149,11 +149,6 @@ class Manner:
         return sorted(list(chosen)[:count], key=lambda each: -counts[each])
 
 
-def tokens(text: str) -> list[str]:
-    """Words, endings such as 'll, and the punctuation that marks a way of talking."""
-    return re.findall(r"'?[^\W\d_]+|[?:;]", text.lower().replace("\u2019", "'"))
-
-
 def _can_take(phrase: str, caption: str) -> bool:
     before, slot, after = phrase.partition(SLOT)
     if not slot or (_GLAD.search(before) and not _GLAD.search(caption)):
