@@ -10,7 +10,7 @@ from mscap_tf.memory import voices
 from mscap_tf.memory.scenes import Scenes
 from mscap_tf.memory.store import in_tone
 from mscap_tf.memory.voices import MAX_NAME_WORDS, NO_SUBJECT, SUBJECTS, Subject
-from mscap_tf.serving.strings import folded, kept
+from mscap_tf.serving.strings import capitalized, folded, kept, place_of
 
 
 class Named(NamedTuple):
@@ -25,6 +25,7 @@ class Library:
     def __init__(self, scenes: Scenes) -> None:
         own, names = voices.library()
         self.tones, self.flirts = kept([e.tone for e in own]), kept([e.flirts for e in own])
+        self._is_mood = kept([int(each.is_mood) for each in own])
         self._names = kept(list(names))
         self._meanings = kept(np.array(list(names.values()), np.int32))
         self._leads = kept(["|".join(each.leads) for each in own])
@@ -54,13 +55,12 @@ class Library:
         is_apart = (ends <= starts[best]) | (starts >= ends[best])
         others = tf.where(is_apart & (merits > 0) & (numbers != numbers[best]), scores, 0)
         other = tf.where(tf.reduce_max(others) > 0, tf.argmax(others, output_type=tf.int32), best)
-        mood, role = tf.unstack(
-            tf.where(starts[other] < starts[best], [other, best], [best, other])
-        )
+        order = starts - tf.size(words) * tf.gather(self._is_mood, numbers)
+        mood, role = tf.unstack(tf.where(order[other] < order[best], [other, best], [best, other]))
         return Named(scores[best] > 0, numbers[mood], numbers[role])
 
     def recalled(self, named: Named, lines: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self._in_tone[_place(self.tones[named.role], self._tones)], lines)
+        return tf.gather(self._in_tone[place_of(self.tones[named.role], self._tones)], lines)
 
     def subjects(self, lines: tf.Tensor) -> tf.Tensor:
         """Returns a row for each, with a column for each field of `Subject`."""
@@ -77,12 +77,15 @@ class Library:
     ) -> tf.Tensor:
         rows = tf.concat([subjects, [list(NO_SUBJECT)] * SUBJECTS], 0)
         own = [Subject(*tf.unstack(rows[n], len(NO_SUBJECT))) for n in range(SUBJECTS)]
-        kinds = [*((each.kind, each) for each in own), (own[0].broader_kind, own[0])]
-        by_kind = self._by_kind[named.role]
-        frames = [(_turned(by_kind[_place(kind, self._kinds)], turn), each) for kind, each in kinds]
+        kinds, by_kind = voices.kinds_in_order(own), self._by_kind[named.role]
+        frames = [
+            (_turned(by_kind[place_of(kind, self._kinds)], turn), each) for kind, each in kinds
+        ]
         short = _turned(self._short[named.role], turn)
         frames += [(short, each._replace(thing=each.short)) for each in (own[0], NO_SUBJECT)]
-        texts = tf.concat([recalled, *(voices.filled(*e, _replace, _capital) for e in frames)], 0)
+        texts = tf.concat(
+            [recalled, *(voices.filled(*e, _replace, capitalized) for e in frames)], 0
+        )
         texts = tf.boolean_mask(texts, texts != "")
         leads = _turned(self._leads[named.mood], turn) + " "
         leads = leads[: tf.where(named.mood != named.role, tf.size(leads), 0)]
@@ -92,17 +95,8 @@ class Library:
         return tf.unique(tf.boolean_mask(wholes, is_first)).y
 
 
-def _place(name: tf.Tensor, names: list[str]) -> tf.Tensor:
-    return tf.argmax(tf.cast(name == names, tf.int32), output_type=tf.int32)
-
-
 def _replace(pattern: str, replacement: tf.Tensor, texts: tf.Tensor) -> tf.Tensor:
     return tf.strings.regex_replace(texts, pattern, replacement)
-
-
-def _capital(text: tf.Tensor) -> tf.Tensor:
-    first = tf.strings.substr(text, 0, 1, unit="UTF8_CHAR")
-    return tf.strings.upper(first, "utf-8") + tf.strings.regex_replace(text, "^.", "")
 
 
 def _turned(phrases: tf.Tensor, turn: tf.Tensor) -> tf.Tensor:

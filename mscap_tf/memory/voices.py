@@ -1,13 +1,14 @@
 """Voices in words: finding those that a user's words name, and filling in their captions."""
 
 import functools
+import itertools
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from mscap_tf.memory.scenes import COUPLE, PERSON, Scenes, singular
-from mscap_tf.memory.store import shipped_rows
+from mscap_tf.memory.store import SHIPPED, shipped_rows
 
 MAX_NAME_WORDS, SUBJECTS = 4, 3
 OBJECT, PEOPLE_KINDS = "object", ("person", "athlete", "child", "people")
@@ -36,13 +37,19 @@ _MANY = frozenset("two three four several cattle sheep deer geese mice teeth fee
 
 
 class Voice(NamedTuple):
-    """A row of the library, whose README explains it. `by_kind` has its whole captions."""
+    """A row of the library, whose README explains it."""
 
+    name: str
+    is_mood: bool
     tone: str
     flirts: bool
     leads: list[str]
     short: list[str]
-    by_kind: dict[str, list[str]]
+
+    @property
+    def by_kind(self) -> dict[str, list[str]]:
+        """Its whole captions."""
+        return _captions_by_kind(self.name)
 
 
 class Subject(NamedTuple):
@@ -53,19 +60,21 @@ class Subject(NamedTuple):
         name: The same with no article.
         short: What a short caption calls it. Those may sell or rate it, so a person is "this".
         number: Picks from `[is/are]`, as the replacement for a pattern with two groups.
-        kind: Which caption suits it.
-        broader_kind: Which is the next best.
+        narrow_kind: Which caption suits it best, if any does.
+        kind: Which is the next best.
+        broader_kind: Which suits almost anything.
     """
 
     thing: str
     name: str
     short: str
     number: str
+    narrow_kind: str
     kind: str
     broader_kind: str
 
 
-NO_SUBJECT = Subject("", "", "this", "", "", "")
+NO_SUBJECT = Subject("", "", "this", "", "", "", "")
 """Stands in for one that may not be named."""
 
 
@@ -99,8 +108,8 @@ class Library(NamedTuple):
             if each.merit and each.voice != best.voice
             if each.end <= best.start or each.start >= best.end
         ]
-        mood, role = sorted([best, max(others, default=best)], key=lambda each: each.start)
-        return Named(self.voices[mood.voice], self.voices[role.voice])
+        pair = sorted([best, max(others, default=best)], key=lambda each: each.start)
+        return Named(*sorted((self.voices[e.voice] for e in pair), key=lambda e: not e.is_mood))
 
 
 class _Naming(NamedTuple):
@@ -132,15 +141,32 @@ def library() -> Library:
     for (word, number), _ in last_words.most_common():
         if uses[word] >= _MIN_LAST_WORD_USES and word not in _SAYS_NOTHING:
             names.setdefault(word, (number, 0))
-    by_kind: dict[str, dict[str, list[str]]] = defaultdict(dict)
-    for row in shipped_rows("voices/captions/*.tsv"):
-        by_kind[row["voice"]].setdefault(row["kind"], []).append(_with_capitals(row["caption"]))
-    return Library([_voice(row, by_kind[row["voice"]]) for row in rows], names)
+    return Library(list(map(_voice, rows)), names)
 
 
-def _voice(row: dict[str, str], by_kind: dict[str, list[str]]) -> Voice:
+def _voice(row: dict[str, str]) -> Voice:
     leads, short = row["leads"].split("|"), _with_capitals(row["short"]).split("|")
-    return Voice(row["tone"], row["flirts"] == "yes", leads, short, by_kind)
+    is_mood, flirts = row["mood"] == "yes", row["flirts"] == "yes"
+    return Voice(row["voice"], is_mood, row["tone"], flirts, leads, short)
+
+
+@functools.cache
+def _captions_by_kind(voice: str) -> dict[str, list[str]]:
+    """Only its own lines are parsed, as the tables are large and a job needs few voices."""
+    by_kind: dict[str, list[str]] = {}
+    for _, kind, caption in (e.split("\t") for e in _caption_lines().get(voice, "").splitlines()):
+        by_kind.setdefault(kind, []).append(_with_capitals(caption))
+    return by_kind
+
+
+@functools.cache
+def _caption_lines() -> dict[str, str]:
+    lines: dict[str, str] = {}
+    for path in sorted(SHIPPED.glob("voices/captions/*.tsv")):
+        with path.open(encoding="utf-8") as file:
+            for voice, own in itertools.groupby(file, lambda line: line.partition("\t")[0]):
+                lines[voice] = lines.get(voice, "") + "".join(own)
+    return lines
 
 
 def _with_capitals(text: str) -> str:
@@ -152,12 +178,18 @@ def _kinds() -> dict[str, str]:
     return {row["scene"]: row["kind"] for row in shipped_rows("voices/kinds.tsv")}
 
 
+@functools.cache
+def _narrow_kinds() -> dict[str, dict[str, str]]:
+    return {row["scene"]: row for row in shipped_rows("voices/narrow_kinds.tsv")}
+
+
 def subject_of(scenes: Scenes, scene: int) -> Subject:
     is_person = scenes.tags[scene] in (PERSON, COUPLE)
     kinds = [_kinds().get(scenes.texts[each], "") for each in scenes.upwards(scene)]
     kinds = [each for each in kinds if each and (each in PEOPLE_KINDS) == is_person]
     kinds = kinds or [PERSON if is_person else OBJECT]
-    thing = scenes.texts[scene] if is_person else scenes.subject(scene)
+    row = _narrow_kinds().get(scenes.texts[scene], {})
+    thing = row.get("subject") or (scenes.texts[scene] if is_person else scenes.subject(scene))
     thing = thing.replace("\\", "\\\\")  # It will be a pattern's replacement.
     head = thing.partition(" of ")[0].split()
     is_many = head[0] not in ("a", "an") and (singular(head[-1]) != head[-1] or _MANY & {*head})
@@ -167,6 +199,7 @@ def subject_of(scenes: Scenes, scene: int) -> Subject:
         name=re.sub(r"(^|(?<= and ))(an?|the) ", "", thing),
         short=NO_SUBJECT.short if is_person else thing,
         number=r"\2" if is_many else r"\1",
+        narrow_kind=row.get("kind", ""),
         kind=kinds[0],
         broader_kind=PERSON if is_person else "animal" if "animal" in kinds else OBJECT,
     )
@@ -179,6 +212,11 @@ def filled(frame: Any, subject: Subject, replace: Callable[..., Any], capital: A
         frame = replace(rf"\{{{slot}\}}", words, frame)
         frame = replace(rf"\{{{slot.capitalize()}\}}", capital(words), frame)
     return frame
+
+
+def kinds_in_order(subjects: Sequence[Subject]) -> list[tuple[str, Subject]]:
+    kinds = [(kind, each) for each in subjects[:SUBJECTS] for kind in (each.narrow_kind, each.kind)]
+    return kinds + [(each.broader_kind, each) for each in subjects[:1]]
 
 
 def captions(
@@ -194,9 +232,12 @@ def captions(
 
     `recalled` is in the role's tone, if it has one. `turn` decides which phrase comes first.
     """
-    (mood, role), subjects = named, subjects[:SUBJECTS]
-    kinds = [(each.kind, each) for each in subjects] + [(e.broader_kind, e) for e in subjects[:1]]
-    frames = [(own, each) for kind, each in kinds for own in _turned(role.by_kind[kind], turn)]
+    mood, role = named
+    frames = [
+        (own, subject)
+        for kind, subject in kinds_in_order(subjects)
+        for own in _turned(role.by_kind.get(kind, []), turn)
+    ]
     for each in *subjects[:1], NO_SUBJECT:
         frames += [(own, each._replace(thing=each.short)) for own in _turned(role.short, turn)]
     texts = [*recalled, *(filled(e, subject, re.sub, _capital) for e, subject in frames)]
@@ -213,4 +254,4 @@ def _capital(text: str) -> str:
 
 
 def _turned(texts: Sequence[str], turn: int) -> list[str]:
-    return [*texts[turn % len(texts) :], *texts[: turn % len(texts)]]
+    return [texts[(turn + place) % len(texts)] for place in range(len(texts))]

@@ -46,6 +46,16 @@ def is_in(items: tf.Tensor | list[str], others: tf.Tensor | list[str]) -> tf.Ten
     return tf.reduce_any(tf.equal(tf.expand_dims(items, -1), others), -1)
 
 
+def place_of(item: tf.Tensor, others: list[str]) -> tf.Tensor:
+    """It is 0 if the item is not among them."""
+    return tf.argmax(tf.cast(item == others, tf.int32), output_type=tf.int32)
+
+
+def capitalized(text: tf.Tensor) -> tf.Tensor:
+    first = tf.strings.substr(text, 0, 1, unit="UTF8_CHAR")
+    return tf.strings.upper(first, "utf-8") + tf.strings.regex_replace(text, "^.", "")
+
+
 def mixed_with(state: tf.Tensor | int, text: tf.Tensor) -> tf.Tensor:
     """Goes on with `hashing.mixed` over the text's bytes."""
     values = tf.cast(tf.io.decode_raw(text, tf.uint8), tf.int64)

@@ -31,6 +31,8 @@ REQUESTS = {
     "like a buccaneer's parrot": ("pirate", "parrot"),
     "a football commentator": ("football commentator", "football commentator"),
     "a grumpy old man": ("grumpy", "grandpa"),
+    "a medieval monk, complaining": ("whiny", "medieval monk"),
+    "sleepy and a bit grumpy": ("sleepy", "grumpy"),
     "a Sunday driver": ("bus driver", "bus driver"),
     "a teacher who has lost the class": ("teacher", "teacher"),
     "someone who is tired": ("tired", "tired"),
@@ -75,10 +77,11 @@ def test_every_voice_has_the_form_that_the_readme_gives(built_in):
     tones = {"-", *built_in.captions, *registers()["a dog"]}
     kinds = {row["kind"] for row in shipped_rows("voices/kinds.tsv")} | {voices.OBJECT}
     assert len(ROWS) == len(voices.library().voices) > 600
+    kinds |= {row["kind"] for row in shipped_rows("voices/narrow_kinds.tsv")} - {"-"}
     assert CAPTIONS.keys() == {(voice, kind) for voice in ROWS for kind in kinds}
-    assert {row["scene"] for row in shipped_rows("voices/kinds.tsv")} <= {*built_in.texts}
+    assert {row["scene"] for row in shipped_rows("voices/*kinds.tsv")} <= {*built_in.texts}
     for voice, row in ROWS.items():
-        assert row["tone"] in tones and row["flirts"] in ("yes", "-"), voice
+        assert row["tone"] in tones and {row["mood"], row["flirts"]} <= {"yes", "-"}, voice
         names = [voices.name_words(each) for each in (voice, *row["also"].split(","))]
         assert all(0 < len(each) <= voices.MAX_NAME_WORDS for each in names), voice
         leads, short = row["leads"].split("|"), row["short"].split("|")
@@ -94,6 +97,7 @@ def test_every_voice_has_the_form_that_the_readme_gives(built_in):
     [
         ("a cat on a radiator", "cat", "A cat! The cat is here."),
         ("dumplings", "meal", "Dumplings! The dumplings are here."),
+        ("a china tea set", None, "A china tea set! The china tea set is here."),
         ("rhubarb", "produce", "Rhubarb! The rhubarb is here."),
         ("a vase of branches", None, "A vase of branches! The vase of branches is here."),
         ("broccoli and cauliflower", None, "The broccoli and cauliflower are here."),
@@ -146,6 +150,18 @@ def test_a_voice_has_its_caption_for_the_kind_of_subject(ask):
     assert two.removesuffix(f" {one}") in ROWS["happy"]["leads"].split("|")
     assert shows("pirate", ask("a child", "a pirate")[0], "child")
     assert ask("a pug", "a zorb") == ["Ha: A pug."]
+
+
+def test_the_narrowest_kind_comes_first_and_people_have_kinds_of_their_own(built_in):
+    surfer = voices.subject_of(built_in, built_in.texts.index("a surfer riding a wave"))
+    pirate = voices.library().find("a pirate")
+    texts = [*voices.captions(pirate, [], [surfer], turn=0, freshest_first=list, is_allowed=bool)]
+    assert shows("pirate", texts[0], "water sport") and shows("pirate", texts[1], "athlete")
+    of_people, of_things = set(), set()
+    for number, tag in enumerate(built_in.tags):
+        kind = voices.subject_of(built_in, number).narrow_kind
+        (of_people if tag in ("person", "couple") else of_things).add(kind)
+    assert of_people & of_things <= {"", "-"}
 
 
 def test_a_voice_with_a_tone_has_the_scenes_own_caption(ask):

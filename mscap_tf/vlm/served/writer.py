@@ -9,7 +9,15 @@ from mscap_tf.memory import tact
 from mscap_tf.memory.composer import MILD_UP_TO, STRONG_FROM
 from mscap_tf.memory.matching import Offer
 from mscap_tf.memory.served import Request, each_row, has, is_within
-from mscap_tf.serving.strings import distinct, folded, has_a_name, is_in, mixed_with, words_of
+from mscap_tf.serving.strings import (
+    distinct,
+    folded,
+    has_a_name,
+    is_in,
+    mixed_with,
+    place_of,
+    words_of,
+)
 from mscap_tf.support.hashing import mixed
 from mscap_tf.vlm import describer, prompts, writer
 from mscap_tf.vlm.adapter import DESCRIBE, GENERAL, Adapter
@@ -101,7 +109,7 @@ class Writer:
     ) -> tf.Tensor:
         tree, voice, context = self._tree, request.voice, request.context
         name = tf.where(is_in(voice, list(self._adapter.styles)), voice, GENERAL)
-        s = tf.argmax(tf.cast(name == tree.names, tf.int32), output_type=tf.int32)
+        s = place_of(name, tree.names)
         read, seed = self._read_scene(scene, context), mixed_with(mixed(seed, 0), voice)
         is_added = ~self.knows_strength(voice)
         variants = tf.cond(is_added, lambda: tf.constant([""]), lambda: _variants(request))
