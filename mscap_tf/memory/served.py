@@ -11,7 +11,7 @@ from mscap_tf.data.records import FACTUAL
 from mscap_tf.memory import served_voices, tact
 from mscap_tf.memory.added.style import PLACE_COST, PLAIN_COST, Style, fitting_lines
 from mscap_tf.memory.composer import BEFORE_ANOTHER, MILD_UP_TO, STRONG_FROM
-from mscap_tf.memory.critic import FACTUAL_WORTH, GRADES, TRUE, Ops
+from mscap_tf.memory.critic import GRADES, SENTENCE_WORTH, TERSE_WORTH, TRUE, Ops
 from mscap_tf.memory.encoder import TOO_TALL, TOP, PhotoEncoder
 from mscap_tf.memory.matching import FITS, QUICK_SCENES, Match, Matcher
 from mscap_tf.memory.scenes import MAX_WORDS, SMALL_WORDS, WORD, Scenes
@@ -149,8 +149,8 @@ class Recall:
     ) -> Reading:
         numbers, own = self.matcher.widened(match)
         texts = tf.concat([texts, tf.gather(self.sentences, numbers)], 0)
-        chances = tf.concat([chances, own], 0)
-        worth = tf.where(texts == "", -1.0, tf.reduce_sum(chances * FACTUAL_WORTH, 1))
+        worth = tf.reduce_sum(tf.concat([chances * SENTENCE_WORTH, own * TERSE_WORTH], 0), 1)
+        worth, chances = tf.where(texts == "", -1.0, worth), tf.concat([chances, own], 0)
         order = tf.math.top_k(worth, texts.shape[0]).indices
         fits = (tf.gather(chances[:, TRUE], order) >= FITS) | (order == order[0])
         descriptions = tf.where(fits, tf.gather(texts, order), "")
@@ -186,11 +186,10 @@ class Recall:
         )
 
     def _own(self, match: Match, style: tf.Tensor, situation: tact.Situation) -> tf.Tensor:
-        is_style = style == self._styles
         lines = self.matcher.lines(match, situation, has(style, tact.FLIRTING))
-        knows = tf.reduce_any(is_style) | situation.sad_photo | situation.sad_context
+        knows = is_in(style, self._styles) | situation.sad_photo | situation.sad_context
         lines = tf.boolean_mask(lines, (lines >= 0) & knows)
-        column = tf.argmax(tf.cast(is_style, tf.int32), output_type=tf.int32)
+        column = strings.place_of(style, self._styles)
         return tf.gather(self._captions, column * self._line_count + lines)
 
 
@@ -315,9 +314,8 @@ def _is_mentionable(scenes: tf.Tensor, request: Request) -> tf.Tensor:
 
 def _with_context(texts: tf.Tensor, request: Request) -> tf.Tensor:
     context = request.context
-    first, rest = tf.strings.substr(context, 0, 1), tf.strings.regex_replace(context, "^.", "")
     is_plain = strings.has(context, "^[a-z]+(?: |$)")
-    lead = tf.where(is_plain, tf.strings.upper(first) + rest, context)
+    lead = tf.where(is_plain, strings.capitalized(context), context)
     lead = tf.strings.regex_replace(lead, "([^.!?])$", r"\1.")
     wholes = tf.where(has_a_name(texts, context), texts, tf.strings.strip(lead + " " + texts))
     return first_of(within(wholes, request), texts)
