@@ -16,7 +16,7 @@ from mscap_tf.data.records import FACTUAL
 from mscap_tf.data.words import any_of, distinct, has, has_a_name
 from mscap_tf.memory import tact, voices
 from mscap_tf.memory.added.style import Style, best_wordings, fitting_lines
-from mscap_tf.memory.critic import GRADES, NUMPY, SENTENCE_WORTH, TERSE_WORTH, TRUE
+from mscap_tf.memory.critic import FACTUAL_WORTH, NUMPY, TRUE
 from mscap_tf.memory.keywords import keywords
 from mscap_tf.memory.matching import FITS, Match, Matcher
 from mscap_tf.memory.scenes import NONE, Scenes
@@ -102,11 +102,9 @@ class Composer:
         scenes, matcher = self._memory
         numbers, own = matcher.widened(match)
         texts = [*texts, *(scenes.sentences[each] for each in numbers)]
-        chances = np.zeros((0, GRADES)) if chances is None else chances
-        worth = np.concatenate([chances @ SENTENCE_WORTH, own @ TERSE_WORTH])
-        chances = np.concatenate([chances, own])
+        chances = own if chances is None else np.concatenate([chances, own])
         descriptions: dict[str, float | None] = {}
-        for place in np.argsort(-worth, kind="stable"):
+        for place in np.argsort(-chances @ FACTUAL_WORTH, kind="stable"):
             if texts[place] and (chances[place, TRUE] >= FITS or not descriptions):
                 descriptions.setdefault(texts[place], round(float(chances[place, TRUE]), 2))
         return Reading(descriptions, match, int(match.scenes[0]))

@@ -18,11 +18,8 @@ QUICK, SCENES, DESCRIPTIONS = NETWORKS = "quick", "scenes", "descriptions"
 """`quick` judges scenes by SigLIP alone. The others also have SmolVLM's opinion."""
 
 STYLED_WORTH = np.asarray([0.3, 0.55, 0.15], np.float32)
-"""What each grade adds. A styled caption needs the right subject most."""
-
-SENTENCE_WORTH = np.asarray([0.2, 0.4, 0.4], np.float32)
-TERSE_WORTH = np.asarray([0.25, 0.0, 0.6], np.float32)
-"""As alt text, a true sentence mostly serves, but a scene's few words only if they say it all."""
+FACTUAL_WORTH = np.asarray([0.2, 0.1, 0.7], np.float32)
+"""What each grade adds. A styled caption needs the right subject, and alt text the details too."""
 
 CANDIDATE_WORTH = np.asarray([0.05, 0.55, 0.4], np.float32)
 """A vague scene need not be kept for its own sake, as it comes with the scenes below it."""

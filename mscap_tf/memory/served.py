@@ -11,7 +11,7 @@ from mscap_tf.data.records import FACTUAL
 from mscap_tf.memory import served_voices, tact
 from mscap_tf.memory.added.style import PLACE_COST, PLAIN_COST, Style, fitting_lines
 from mscap_tf.memory.composer import BEFORE_ANOTHER, MILD_UP_TO, STRONG_FROM
-from mscap_tf.memory.critic import GRADES, SENTENCE_WORTH, TERSE_WORTH, TRUE, Ops
+from mscap_tf.memory.critic import FACTUAL_WORTH, GRADES, TRUE, Ops
 from mscap_tf.memory.encoder import TOO_TALL, TOP, PhotoEncoder
 from mscap_tf.memory.matching import FITS, QUICK_SCENES, Match, Matcher
 from mscap_tf.memory.scenes import MAX_WORDS, SMALL_WORDS, WORD, Scenes
@@ -149,8 +149,8 @@ class Recall:
     ) -> Reading:
         numbers, own = self.matcher.widened(match)
         texts = tf.concat([texts, tf.gather(self.sentences, numbers)], 0)
-        worth = tf.reduce_sum(tf.concat([chances * SENTENCE_WORTH, own * TERSE_WORTH], 0), 1)
-        worth, chances = tf.where(texts == "", -1.0, worth), tf.concat([chances, own], 0)
+        chances = tf.concat([chances, own], 0)
+        worth = tf.where(texts == "", -1.0, tf.reduce_sum(chances * FACTUAL_WORTH, 1))
         order = tf.math.top_k(worth, texts.shape[0]).indices
         fits = (tf.gather(chances[:, TRUE], order) >= FITS) | (order == order[0])
         descriptions = tf.where(fits, tf.gather(texts, order), "")

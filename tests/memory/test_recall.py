@@ -69,17 +69,6 @@ def test_a_photo_gets_its_own_scene_and_that_scenes_captions(model):
     assert captions[0].keywords == ("pug", "dog", "animal")
 
 
-@pytest.mark.parametrize(("says_it_all", "best"), [(-1, "A pug on a rug."), (4, "A pug.")])
-def test_a_scene_beats_a_less_sure_sentence_only_if_it_says_it_all(
-    memory_folder, says_it_all, best
-):
-    memory = read_memory(memory_folder)
-    composer = Composer((memory.scenes, Matcher(memory.scenes, memory.weights)), None)
-    match = Match(np.array([memory.scenes.texts.index("a pug")]), np.array([[4, 4, says_it_all]]))
-    reading = composer.reading(match, ["A pug on a rug."], np.array([[0.7, 0.7, 0.3]]))
-    assert next(iter(reading.descriptions)) == best
-
-
 def test_an_album_goes_up_to_general_scenes_and_repeats_only_when_they_are_spent(text):
     album = Album()
     texts = [text("a pug", "humorous", album) for _ in range(10)]
