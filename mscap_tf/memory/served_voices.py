@@ -25,7 +25,7 @@ class Library:
     def __init__(self, scenes: Scenes) -> None:
         own, names = voices.library()
         self.tones, self.flirts = kept([e.tone for e in own]), kept([e.flirts for e in own])
-        self._is_mood = kept([int(each.is_mood) for each in own])
+        self._is_mood = kept([bool(each.leads) for each in own])
         self._names = kept(list(names))
         self._meanings = kept(np.array(list(names.values()), np.int32))
         self._leads = kept(["|".join(each.leads) for each in own])
@@ -55,9 +55,10 @@ class Library:
         is_apart = (ends <= starts[best]) | (starts >= ends[best])
         others = tf.where(is_apart & (merits > 0) & (numbers != numbers[best]), scores, 0)
         other = tf.where(tf.reduce_max(others) > 0, tf.argmax(others, output_type=tf.int32), best)
-        order = starts - tf.size(words) * tf.gather(self._is_mood, numbers)
-        mood, role = tf.unstack(tf.where(order[other] < order[best], [other, best], [best, other]))
-        return Named(scores[best] > 0, numbers[mood], numbers[role])
+        pair = tf.where(starts[other] < starts[best], [other, best], [best, other])
+        first, second = tf.unstack(tf.gather(numbers, pair))
+        mood = tf.where(~self._is_mood[first] & self._is_mood[second], second, first)
+        return Named(scores[best] > 0, mood, tf.where(self._is_mood[first], second, first))
 
     def recalled(self, named: Named, lines: tf.Tensor) -> tf.Tensor:
         return tf.gather(self._in_tone[place_of(self.tones[named.role], self._tones)], lines)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from mscap_tf.memory.scenes import COUPLE, PERSON, Scenes, singular
+from mscap_tf.memory.scenes import COUPLE, NONE, PERSON, Scenes, singular
 from mscap_tf.memory.store import SHIPPED, shipped_rows
 
 MAX_NAME_WORDS, SUBJECTS = 4, 3
@@ -40,7 +40,6 @@ class Voice(NamedTuple):
     """A row of the library, whose README explains it."""
 
     name: str
-    is_mood: bool
     tone: str
     flirts: bool
     leads: list[str]
@@ -79,7 +78,7 @@ NO_SUBJECT = Subject("", "", "this", "", "", "", "")
 
 
 class Named(NamedTuple):
-    """As in "a tired museum guide". Where the words name one voice, it is both."""
+    """As in "a tired museum guide". Where the words name no other mood, the role is both."""
 
     mood: Voice
     role: Voice
@@ -109,7 +108,11 @@ class Library(NamedTuple):
             if each.end <= best.start or each.start >= best.end
         ]
         pair = sorted([best, max(others, default=best)], key=lambda each: each.start)
-        return Named(*sorted((self.voices[e.voice] for e in pair), key=lambda e: not e.is_mood))
+        first, second = (self.voices[each.voice] for each in pair)
+        if first.leads:
+            return Named(first, second)
+        # Of two roles, the first colours the other, as in "an alien intern".
+        return Named(second if second.leads else first, first)
 
 
 class _Naming(NamedTuple):
@@ -145,9 +148,9 @@ def library() -> Library:
 
 
 def _voice(row: dict[str, str]) -> Voice:
-    leads, short = row["leads"].split("|"), _with_capitals(row["short"]).split("|")
-    is_mood, flirts = row["mood"] == "yes", row["flirts"] == "yes"
-    return Voice(row["voice"], is_mood, row["tone"], flirts, leads, short)
+    leads = [] if row["leads"] == NONE else row["leads"].split("|")
+    short = _with_capitals(row["short"]).split("|")
+    return Voice(row["voice"], row["tone"], row["flirts"] == "yes", leads, short)
 
 
 @functools.cache

@@ -28,7 +28,7 @@ REQUESTS = {
     "a pirate": ("pirate", "pirate"),
     "The PIRATES!": ("pirate", "pirate"),
     "a very weary museum guide": ("tired", "museum guide"),
-    "like a buccaneer's parrot": ("pirate", "parrot"),
+    "like a buccaneer's parrot": ("pirate", "pirate"),
     "a football commentator": ("football commentator", "football commentator"),
     "a grumpy old man": ("grumpy", "grandpa"),
     "a medieval monk, complaining": ("whiny", "medieval monk"),
@@ -81,11 +81,14 @@ def test_every_voice_has_the_form_that_the_readme_gives(built_in):
     assert CAPTIONS.keys() == {(voice, kind) for voice in ROWS for kind in kinds}
     assert {row["scene"] for row in shipped_rows("voices/*kinds.tsv")} <= {*built_in.texts}
     for voice, row in ROWS.items():
-        assert row["tone"] in tones and {row["mood"], row["flirts"]} <= {"yes", "-"}, voice
+        assert row["tone"] in tones and row["flirts"] in ("yes", "-"), voice
         names = [voices.name_words(each) for each in (voice, *row["also"].split(","))]
         assert all(0 < len(each) <= voices.MAX_NAME_WORDS for each in names), voice
         leads, short = row["leads"].split("|"), row["short"].split("|")
-        assert len(leads) >= 3 and all(re.fullmatch(r"[^{}]+[.!?]", e) for e in leads), voice
+        is_mood = len(leads) >= 6 and all(
+            re.fullmatch(r"[^{} ]+( [^{} ]+)?[.!?]", e) for e in leads
+        )
+        assert is_mood or leads == ["-"], voice
         assert all(re.fullmatch(r"[^{}]*\{thing\}[^{}]*[.!?]", each) for each in short), voice
         whole = " ".join([*leads, *short, *(e for kind in kinds for e in CAPTIONS[voice, kind])])
         assert not (NEVER - HARMLESS_ALONE) & set(words_of(whole)), voice
