@@ -59,7 +59,8 @@ def pytest_collection_modifyitems(items):
     """Tests that share a slow fixture go to one worker, so that it is made once."""
     for item in items:
         group = "demo" if "demo_model" in item.fixturenames else item.path.stem
-        group = "vlm" if "vlm_data" in item.fixturenames else group
+        has_a_vlm = item.path.parent.name == "vlm" or item.path.stem == "test_stored_c42f1b5"
+        group = "vlm" if has_a_vlm else group
         item.add_marker(pytest.mark.xdist_group(group))
     # Begun last, one of these would leave the other worker idle. The sort keeps the rest in order.
     items.sort(key=lambda item: item.path.stem not in SLOW and item.path.parent.name != "vlm")
