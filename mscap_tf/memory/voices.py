@@ -177,21 +177,16 @@ def _with_capitals(text: str) -> str:
 
 
 @functools.cache
-def _kinds() -> dict[str, str]:
-    return {row["scene"]: row["kind"] for row in shipped_rows("voices/kinds.tsv")}
-
-
-@functools.cache
-def _narrow_kinds() -> dict[str, dict[str, str]]:
-    return {row["scene"]: row for row in shipped_rows("voices/narrow_kinds.tsv")}
+def _by_scene(table: str) -> dict[str, dict[str, str]]:
+    return {row["scene"]: row for row in shipped_rows(f"voices/{table}.tsv")}
 
 
 def subject_of(scenes: Scenes, scene: int) -> Subject:
     is_person = scenes.tags[scene] in (PERSON, COUPLE)
-    kinds = [_kinds().get(scenes.texts[each], "") for each in scenes.upwards(scene)]
-    kinds = [each for each in kinds if each and (each in PEOPLE_KINDS) == is_person]
+    rows = (_by_scene("kinds").get(scenes.texts[each]) for each in scenes.upwards(scene))
+    kinds = [each["kind"] for each in rows if each and (each["kind"] in PEOPLE_KINDS) == is_person]
     kinds = kinds or [PERSON if is_person else OBJECT]
-    row = _narrow_kinds().get(scenes.texts[scene], {})
+    row = _by_scene("narrow_kinds").get(scenes.texts[scene], {})
     thing = row.get("subject") or (scenes.texts[scene] if is_person else scenes.subject(scene))
     thing = thing.replace("\\", "\\\\")  # It will be a pattern's replacement.
     head = thing.partition(" of ")[0].split()
