@@ -47,9 +47,10 @@ def locate_siglip(address: str, *more_files: str) -> Path:
 
 
 class PhotoEncoder:
-    """Threads may share one."""
+    """Threads may share one. `merging` is as for `ImageTower`."""
 
-    def __init__(self, address: str, runtime: str = "") -> None:
+    def __init__(self, address: str, runtime: str = "", merging: bool = False) -> None:
+        self._merging = merging
         self.folder, self._runtime = locate_siglip(address), choose_runtime(runtime)
         try:
             config = json.loads((self.folder / checkpoint.CONFIG_FILE).read_bytes())
@@ -65,7 +66,7 @@ class PhotoEncoder:
 
     @functools.cached_property
     def tower(self) -> Any:
-        return _load_tower(self.folder)
+        return _load_tower(self.folder, self._merging)
 
     @functools.cached_property
     def _network(self) -> Callable[[np.ndarray], Any]:
@@ -73,26 +74,27 @@ class PhotoEncoder:
             import tensorflow as tf
 
             return tf.function(self.tower.__call__, autograph=False)
-        name = f"siglip-{fingerprint(self.folder / checkpoint.WEIGHTS_FILE)}"
-        interpreter = open_network(name, "SigLIP", lambda: (__name__, self.folder))
+        form = "-merging" * self._merging
+        name = f"siglip{form}-{fingerprint(self.folder / checkpoint.WEIGHTS_FILE)}"
+        interpreter = open_network(name, "SigLIP", lambda: (__name__, self.folder, form))
         return functools.partial(run_network, interpreter)
 
 
-def _load_tower(folder: Path) -> Any:
+def _load_tower(folder: Path, merging: bool) -> Any:
     load_tensorflow()
     from mscap_tf.siglip.towers import ImageTower
 
     try:
-        return ImageTower(folder)
+        return ImageTower(folder, merging)
     except Exception as error:  # safetensors has its own type.
         raise InputError(f"{folder}: is damaged, or is not a SigLIP") from error
 
 
-def _convert(folder: str) -> bytes:
+def _convert(folder: str, merging: str) -> bytes:
     import keras
     import tensorflow as tf
 
-    tower = _load_tower(Path(folder))
+    tower = _load_tower(Path(folder), bool(merging))
     matrices = {
         name: keras.Variable(weight.numpy())
         for name, weight in tower.weights.items()

@@ -22,7 +22,7 @@ class MemoryModel:
     def __init__(
         self, memory: Memory, runtime: str = "", added: Mapping[str, Style] | None = None
     ) -> None:
-        self._memory, self._encoder = memory, PhotoEncoder(memory.siglip, runtime)
+        self._memory, self._encoder = memory, PhotoEncoder(memory.siglip, runtime, merging=True)
         self._matcher = Matcher(memory.scenes, memory.weights)
         self._added = added or {}
         self._composer = Composer((memory.scenes, self._matcher), None, self._added)

@@ -17,7 +17,7 @@ from mscap_tf import InputError
 from mscap_tf.media.frames import encode_media
 from mscap_tf.papers.config import PRETRAINED
 from mscap_tf.papers.encoders import REVISIONS, load_encoder
-from mscap_tf.siglip.towers import TextTower
+from mscap_tf.siglip.towers import ImageTower, TextTower, merged
 
 WIDTH, HEADS, POSITIONS, PIECES = 8, 2, 9, 24
 SIZES = {"hidden_dim": WIDTH, "num_layers": 2, "num_heads": HEADS, "intermediate_dim": 12}
@@ -84,6 +84,37 @@ def test_the_image_tower_equals_keras_hubs(checkpoint):
     pixels = np.random.default_rng(1).uniform(0, 255, (3, 12, 12, 3))
     expected = oracle({"images": pixels / 127.5 - 1})
     np.testing.assert_allclose(load_encoder(folder)(pixels), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("length", [9, 12])
+def test_merging_equals_a_plain_loop(length):
+    random = np.random.default_rng(length)
+    tokens, keys = np.float32(random.normal(size=(2, 4, length, 5)))
+    sizes = np.float32(random.integers(1, 5, (4, length)))
+    for *found, own, size, key in zip(
+        *merged(tokens, sizes, keys, 3), tokens, sizes, keys, strict=True
+    ):
+        pairs = [
+            max((likeness, 2 * n, 2 * m + 1) for m, likeness in enumerate(row))
+            for n, row in enumerate(cosine_similarity(key[::2], key[1::2]))
+        ]
+        groups = {n: [n] for n in range(length)}
+        for _, even, odd in sorted(pairs)[-3:]:
+            groups[odd] += groups.pop(even)
+        means = [np.average(own[each], 0, size[each]) for each in groups.values()]
+        np.testing.assert_allclose(found[0], means, atol=1e-5)
+        np.testing.assert_allclose(found[1], [size[each].sum() for each in groups.values()])
+
+
+def test_merging_only_like_patches_changes_nothing(checkpoint):
+    plain, merging = (ImageTower(Path(checkpoint[0]), each) for each in (False, True))
+    pixels = np.zeros((2, 12, 12, 3), np.float32)
+    pixels[0, :4, 4:8], pixels[1, 4:8, :4] = 255, 200
+    assert not np.allclose(merging(pixels), plain(pixels), atol=1e-3)
+    for tower in plain, merging:  # Only their places told the black patches apart.
+        places = tower.weights["embeddings.position_embedding.weight"]
+        places.assign(0 * places)
+    np.testing.assert_allclose(merging(pixels), plain(pixels), atol=1e-4)
 
 
 def test_the_text_tower_equals_keras_hubs_on_plain_padded_text(checkpoint):
