@@ -160,7 +160,7 @@ def orientation(header: Header) -> tf.Tensor:
     value = tf.where(number(tag + 2, 2) == _EXIF_LONG, number(tag + 8, 4), number(tag + 8, 2))
     pattern = r'(?s)^.*?tiff:Orientation(?:="|>)([0-9]).*$'
     digit = tf.strings.regex_replace(strings.valid(header.xmp), pattern, r"\1")
-    in_xmp = tf.argmax(tf.cast(digit == list("012345678"), tf.int32))
+    in_xmp = tf.cast(strings.place_of(digit, list("012345678")), tf.int64)
     return tf.where(tag > 0, tf.where(value <= 8, value, 0), in_xmp)
 
 

@@ -86,10 +86,10 @@ class Manner:
         return bool(has(self.tones[0], tact.FLIRTING))
 
     def wordings(self, scenes: Scenes, line: int) -> list[Wording]:
-        for_anything = registers()[ANYTHING]
-        if unknown := {*self.tones} - {*scenes.captions, *for_anything}:
-            raise InputError(f"an added style has the unknown tone {min(unknown)!r}")
         if line >= len(scenes.line_scenes):
+            for_anything = registers()[ANYTHING]
+            if unknown := {*self.tones} - {*scenes.captions, *for_anything}:
+                raise InputError(f"an added style has the unknown tone {min(unknown)!r}")
             caption = for_anything.get(self.tones[0], for_anything[_PLAINEST_REGISTER])
             return [self._wording(caption, scenes, None, -LAST_RESORT_COST)]
         scene, found = scenes.line_scenes[line], list[Wording]()
@@ -102,9 +102,11 @@ class Manner:
                 continue
             if not (is_sad or self.is_a_lovers) and has(tone, tact.FLIRTING):
                 continue
-            if caption := in_tone(scenes, tone, line):
-                wording = self._wording(caption, scenes, scene, -_TONE_COST * place)
-                found.append(wording._replace(text=wording.plain) if is_sad else wording)
+            caption, merit = in_tone(scenes, tone, line), -_TONE_COST * place
+            if caption and is_sad:
+                found.append(Wording(plain := respelled(caption, self.habits), plain, merit))
+            elif caption:
+                found.append(self._wording(caption, scenes, scene, merit))
         return found
 
     def _wording(self, caption: str, scenes: Scenes, scene: int | None, merit: int) -> Wording:
