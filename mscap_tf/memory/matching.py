@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mscap_tf.memory import critic, tact
-from mscap_tf.memory.critic import FULL, MAIN, NUMPY, TRUE, Array, Ops
+from mscap_tf.memory.critic import FULL, GRADES, MAIN, NUMPY, TRUE, Array, Ops
 from mscap_tf.memory.scenes import COMFORT, COUPLE, GENTLE, PERSON, Scenes
 from mscap_tf.memory.tact import Evidence, Situation
 from mscap_tf.support.hashing import PRIME, mixed
@@ -28,6 +28,13 @@ FITS, SURE = 0.3, 0.75
 
 SUSPECTED, _SAD_SUBJECT, _SAD_DETAIL = 0.3, 0.55, 0.75
 """Tact does not wait to be sure. A sorrow needs more, as sympathy spoils an ordinary photo."""
+
+_SAD_SHARE, _PER_SHARE, _SAD_ODDS, _MOST_RAISED = 0.2, 21.0, 2.0, 0.7
+"""Few labelled photos are sad, so the critic would take a rugby tackle for an injury.
+
+A sorrow loses credit if sad scenes have under that share of the nearest, or SmolVLM's log-odds of
+"yes" are under those.
+"""
 
 _LINES = 64
 
@@ -128,6 +135,12 @@ class Matcher:
         places = ops.concat([ops.top(worth, count), *watched], 0)
         return Match(ops.take(scenes, places), ops.take(logits, places))
 
+    def unchecked(self, near: Nearby) -> Match:
+        """The scenes of a photo that SmolVLM will not look at."""
+        share = self._ops.sum(near.shares * self._is(GENTLE, near.scenes))
+        doubt = _PER_SHARE * (share - _SAD_SHARE)
+        return self._sorrow_raised(self.match(near, QUICK_SCENES), doubt, 0.0)
+
     def judge(self, network: str, measures: Array) -> Array:
         return critic.critic_logits(self._ops, self._weights, network, measures)
 
@@ -158,9 +171,9 @@ class Matcher:
         ops = self._ops
         of_scenes = ops.concat([match.logits, self.scene_measures(match.scenes, offer, words)], 1)
         of_texts = self.judge(critic.DESCRIPTIONS, self.description_measures(near, offer, words))
-        return Match(match.scenes, self.judge(critic.SCENES, of_scenes)), critic.chances(
-            ops, of_texts
-        )
+        match = Match(match.scenes, self.judge(critic.SCENES, of_scenes))
+        match = self._sorrow_raised(match, offer.scene_odds - _SAD_ODDS, _MOST_RAISED)
+        return match, critic.chances(ops, of_texts)
 
     def scene_measures(self, scenes: Array, offer: Offer, words: Array) -> Array:
         odds = offer.scene_odds
@@ -236,6 +249,12 @@ class Matcher:
         scores += ops.float(mixed(ops.long(match.scenes[0]), self._lines)) / (1000.0 * PRIME)
         lines = ops.top(scores, self._line_count)
         return ops.where(ops.take(scores, lines) > 0, lines, -1)
+
+    def _sorrow_raised(self, match: Match, amount: Array, most: float) -> Match:
+        """Adds to each sad scene's logit of being true."""
+        amount = self._ops.where(amount < most, amount, np.float32(most))
+        change = (amount * self._is(GENTLE, match.scenes))[:, None]
+        return Match(match.scenes, match.logits + change * np.eye(GRADES, dtype=np.float32)[TRUE])
 
     def _is(self, kind: str, scenes: Array) -> Array:
         return self._ops.take(self._kinds[kind], scenes)

@@ -11,7 +11,7 @@ from mscap_tf.memory import voices
 from mscap_tf.memory.added.style import Style
 from mscap_tf.memory.composer import Composer, Reading
 from mscap_tf.memory.encoder import PhotoEncoder, square_picture
-from mscap_tf.memory.matching import QUICK_SCENES, Matcher
+from mscap_tf.memory.matching import Matcher
 from mscap_tf.memory.store import Memory
 from mscap_tf.model import Caption, Controls, ServingGraph
 
@@ -45,7 +45,7 @@ class MemoryModel:
         return [self.read(self._encoder(each)) for (each,) in prepared]
 
     def read(self, features: np.ndarray) -> Reading:
-        match = self._matcher.match(self._matcher.nearby(features), QUICK_SCENES)
+        match = self._matcher.unchecked(self._matcher.nearby(features))
         return self._composer.reading(match)._replace(features=features)
 
     def generate(

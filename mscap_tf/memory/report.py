@@ -8,7 +8,7 @@ import numpy as np
 from mscap_tf.memory import critic
 from mscap_tf.memory.composer import Composer
 from mscap_tf.memory.labels import Labels
-from mscap_tf.memory.matching import QUICK_SCENES, Match, Matcher
+from mscap_tf.memory.matching import Match, Matcher
 from mscap_tf.memory.store import Memory
 
 _RULE_SCENES, _RULE_WEIGHT = 8, 4
@@ -40,7 +40,7 @@ def report(memory: Memory, labels: Labels, features: Mapping[str, np.ndarray]) -
         for name, text in {
             "scene: SigLIP's nearest": scenes.sentences[nearest[0]],
             "scene: the fixed rule": scenes.sentences[by_rule],
-            "scene: the critic, by SigLIP alone": best(matcher.match(near, QUICK_SCENES)),
+            "scene: the critic, by SigLIP alone": best(matcher.unchecked(near)),
             "scene: the critic": best(match),
             "description: SmolVLM's likeliest": offer.texts[0],
             "description: the critic": description,

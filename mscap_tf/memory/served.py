@@ -365,7 +365,7 @@ def feature_graph(recall: Recall, styles: Sequence[str]) -> FeatureGraph:
     generate = in_styles(Composer(recall, None).rows, styles)
 
     def read(features: tf.Tensor) -> Reading:
-        match = recall.matcher.match(recall.matcher.nearby(features), QUICK_SCENES)
+        match = recall.matcher.unchecked(recall.matcher.nearby(features))
         return recall.reading(match, tf.zeros([0], tf.string), tf.zeros([0, GRADES]), features)
 
     def from_features(features: tf.Tensor, *rest: tf.Tensor) -> tf.Tensor:

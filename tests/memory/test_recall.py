@@ -10,7 +10,7 @@ from mscap_tf import Captioner, InputError
 from mscap_tf import caption as command
 from mscap_tf.album import Album
 from mscap_tf.memory.composer import Composer
-from mscap_tf.memory.matching import Match, Matcher
+from mscap_tf.memory.matching import Match, Matcher, Offer
 from mscap_tf.memory.model import MemoryModel
 from mscap_tf.memory.store import read_memory
 from mscap_tf.model import Controls
@@ -156,6 +156,20 @@ def test_a_false_alarm_is_neither_mourned_nor_described(memory_folder, sorrow, o
     [joke] = composer.captions(reading, memory.styles, Controls(("humorous",)), Album())
     assert (joke.text != caption("humorous", "a child")) == is_sad
     assert ("A person in a hospital bed." in reading.descriptions) == is_sad
+
+
+def test_a_sorrow_needs_sad_neighbours_or_smolvlms_yes(memory_folder):
+    memory = read_memory(memory_folder)
+    matcher, words = Matcher(memory.scenes, memory.weights), memory.scenes.word_ids(["A ball."] * 2)
+    among_many = "a red ball", "a pug", "a dog", "a gorilla", "a green frog", "a child"
+    near = matcher.nearby(features(*among_many) + 0.75 * features("a person in a hospital bed"))
+    assert matcher.evidence(match := matcher.match(near, 4)).sorrow
+    assert not matcher.evidence(matcher.unchecked(near)).sorrow
+    plain = matcher.nearby(features("a red ball", "a person in a hospital bed"))
+    assert matcher.evidence(matcher.unchecked(plain)).sorrow
+    for odds in -2, 3:
+        offer = Offer(["A ball."] * 2, np.zeros((2, 4)), np.zeros(2), np.full(6, odds))
+        assert matcher.evidence(matcher.checked(near, match, offer, words)[0]).sorrow == (odds > 0)
 
 
 def test_details_follow_the_description_as_far_as_the_limits_allow(model, memory_folder):
