@@ -1,6 +1,6 @@
 """`voices.py` again, in core ops."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -21,13 +21,30 @@ class Named(NamedTuple):
     role: tf.Tensor
 
 
+class _Phrases:
+    def __init__(self, table: Mapping[str, tuple[int, int]]) -> None:
+        self._phrases = kept(list(table))
+        self._meanings = kept(np.array(list(table.values()), np.int32))
+
+    def namings(self, text: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """For every run of words: 1 if it is a phrase, its voice and merit, its start and end."""
+        words = tf.concat([tf.strings.split(text), ["?"] * MAX_NAME_WORDS], 0)
+        widths = range(1, MAX_NAME_WORDS + 1)
+        runs = [tf.strings.ngrams(words, width) for width in widths]
+        starts = tf.concat([tf.range(tf.size(each)) for each in runs], 0)
+        ends = starts + tf.repeat(list(widths), [tf.size(each) for each in runs])
+        is_phrase = tf.cast(tf.concat(runs, 0)[:, None] == self._phrases, tf.int32)
+        meanings = tf.unstack(tf.gather(self._meanings, tf.argmax(is_phrase, 1)), 2, 1)
+        return tf.reduce_max(is_phrase, 1), *meanings, starts, ends
+
+
 class Library:
     def __init__(self, scenes: Scenes) -> None:
-        own, names = voices.library()
+        own, names, habits = voices.library()
         self.tones, self.flirts = kept([e.tone for e in own]), kept([e.flirts for e in own])
         self._is_mood = kept([bool(each.leads) for each in own])
-        self._names = kept(list(names))
-        self._meanings = kept(np.array(list(names.values()), np.int32))
+        self._yields = kept([each.everyday or bool(each.leads) for each in own])
+        self._names, self._habits = _Phrases(names), _Phrases(habits)
         self._leads = kept(["|".join(each.leads) for each in own])
         self._short = kept(["|".join(each.short) for each in own])
         self._kinds = ["", *sorted({kind for each in own for kind in each.by_kind})]
@@ -43,14 +60,25 @@ class Library:
         text = folded(text)
         for pattern, replacement in voices.TO_A_NAME:
             text = tf.strings.regex_replace(text, pattern, replacement)
-        words = tf.concat([tf.strings.split(text), ["?"] * MAX_NAME_WORDS], 0)
-        widths = range(1, MAX_NAME_WORDS + 1)
-        runs = [tf.strings.ngrams(words, width) for width in widths]
-        starts = tf.concat([tf.range(tf.size(each)) for each in runs], 0)
-        ends = starts + tf.repeat(list(widths), [tf.size(each) for each in runs])
-        is_name = tf.cast(tf.concat(runs, 0)[:, None] == self._names, tf.int32)
-        numbers, merits = tf.unstack(tf.gather(self._meanings, tf.argmax(is_name, 1)), 2, 1)
-        scores = tf.reduce_max(is_name, 1) * (1 + merits * tf.size(words) + starts)
+        head = tf.strings.regex_replace(text, voices.CLAUSE, "")
+        named = self._named(head)
+        found, numbers, merits, *_ = self._habits.namings(
+            tf.strings.substr(text, tf.strings.length(head), -1)
+        )
+        votes = tf.math.unsorted_segment_sum(found * merits, numbers, self.tones.shape[0])
+        habit = tf.argmax(votes, output_type=tf.int32)
+        mood, role = (tf.where(named.is_found, each, habit) for each in (named.mood, named.role))
+        yields = ~named.is_found | self._yields[role]
+        mood = tf.where(~self._is_mood[mood] & (yields | self._is_mood[habit]), habit, mood)
+        return tf.cond(
+            votes[habit] > tf.cast(named.is_found, tf.int32),
+            lambda: Named(tf.constant(True), mood, tf.where(yields, habit, role)),
+            lambda: named,
+        )
+
+    def _named(self, text: tf.Tensor) -> Named:
+        found, numbers, merits, starts, ends = self._names.namings(text)
+        scores = found * (1 + merits * tf.size(starts) + starts)
         best = tf.argmax(scores, output_type=tf.int32)
         is_apart = (ends <= starts[best]) | (starts >= ends[best])
         others = tf.where(is_apart & (merits > 0) & (numbers != numbers[best]), scores, 0)

@@ -17,19 +17,20 @@ TO_A_NAME = (
     ("['\u2019]s\\b", ""),
     ("[^a-z0-9]+", " "),
     (r"\b(an?|the) ", ""),
-    (r"^ ?(someone|somebody|person|man|woman|guy|lady) (who|that) ", ""),
-    (r" (who|which|that) .*", ""),
     (r"(\w\w[^s ])s\b", r"\1"),
 )
-"""Applied to lower-case text, these leave bare words, with no articles or plurals.
+"""Applied to lower-case text, these leave bare words, with no articles or plurals."""
 
-They drop a clause too, or "a teacher who has lost the class" would be a lost voice.
-"""
+CLAUSE = r"\b(who|whose|which|that|(with|alway|never|forever)( \w+){2}|\w\w+ing( \w+){3})\b.*"
+"""In bare words, this finds what tells of a habit, as in "my aunt who keeps score"."""
+
+SHORT = "short "
+"""Before a kind, this names its caption for a tight word limit."""
 
 _SAYS_NOTHING = frozenset(
     """
     person man woman guy lady people voice style tone one up out on in off of it you me like old
-    young love keeper hunter day year time life
+    young love keeper hunter day year time life girl boy wife
     """.split()
 )
 _MIN_LAST_WORD_USES = 2
@@ -42,6 +43,7 @@ class Voice(NamedTuple):
     name: str
     tone: str
     flirts: bool
+    everyday: bool
     leads: list[str]
     short: list[str]
 
@@ -73,7 +75,7 @@ class Subject(NamedTuple):
     broader_kind: str
 
 
-NO_SUBJECT = Subject("", "", "this", "", "", "", "")
+NO_SUBJECT = Subject("", "", "this", "", NONE, NONE, NONE)
 """Stands in for one that may not be named."""
 
 
@@ -85,19 +87,31 @@ class Named(NamedTuple):
 
 
 class Library(NamedTuple):
-    """`names` maps each name to its voice's number, and to its merit: the longer, the better."""
+    """Both tables map a phrase to its voice's number, and to its merit: the longer, the better."""
 
     voices: list[Voice]
     names: dict[str, tuple[int, int]]
+    habits: dict[str, tuple[int, int]]
 
     def find(self, words: str) -> Named | None:
-        own = name_words(words)
-        found = [
-            _Naming(known[1], start, end, known[0])
-            for start in range(len(own))
-            for end in range(start + 1, min(len(own), start + MAX_NAME_WORDS) + 1)
-            if (known := self.names.get(" ".join(own[start:end])))
-        ]
+        text = " ".join(name_words(words))
+        head = re.sub(CLAUSE, "", text)
+        named, votes = self._named(head), Counter[int]()
+        for each in _namings(text[len(head) :], self.habits):
+            votes[each.voice] += each.merit
+        if max(votes.values(), default=0) <= bool(named):  # One hint does not outweigh a name.
+            return named
+        habit = self.voices[max(sorted(votes), key=votes.__getitem__)]
+        if not named:
+            return Named(habit, habit)
+        mood, role = named
+        # A habit says more of an uncle than that he is one, but less of a pirate.
+        if role.everyday or role.leads:
+            return Named(mood if mood.leads else habit, habit)
+        return Named(habit if habit.leads and not mood.leads else mood, role)
+
+    def _named(self, text: str) -> Named | None:
+        found = _namings(text, self.names)
         if not found:
             return None
         best = max(found)
@@ -122,6 +136,16 @@ class _Naming(NamedTuple):
     voice: int
 
 
+def _namings(text: str, table: dict[str, tuple[int, int]]) -> list[_Naming]:
+    words = text.split()
+    return [
+        _Naming(known[1], start, end, known[0])
+        for start in range(len(words))
+        for end in range(start + 1, min(len(words), start + MAX_NAME_WORDS) + 1)
+        if (known := table.get(" ".join(words[start:end])))
+    ]
+
+
 def name_words(text: str) -> list[str]:
     text = text.lower()
     for pattern, replacement in TO_A_NAME:
@@ -144,13 +168,19 @@ def library() -> Library:
     for (word, number), _ in last_words.most_common():
         if uses[word] >= _MIN_LAST_WORD_USES and word not in _SAYS_NOTHING:
             names.setdefault(word, (number, 0))
-    return Library(list(map(_voice, rows)), names)
+    # A name in a clause is only a hint, as in "my aunt who married a teacher".
+    habits = {name: (number, merit // 2) for name, (number, merit) in names.items() if merit}
+    for number, row in enumerate(rows):
+        for words in filter(None, map(name_words, row["habits"].split(","))):
+            habits[" ".join(words)] = number, 1 + len(words)
+    return Library(list(map(_voice, rows)), names, habits)
 
 
 def _voice(row: dict[str, str]) -> Voice:
     leads = [] if row["leads"] == NONE else row["leads"].split("|")
     short = _with_capitals(row["short"]).split("|")
-    return Voice(row["voice"], row["tone"], row["flirts"] == "yes", leads, short)
+    flirts, everyday = (row[each] == "yes" for each in ("flirts", "everyday"))
+    return Voice(row["voice"], row["tone"], flirts, everyday, leads, short)
 
 
 @functools.cache
@@ -197,7 +227,7 @@ def subject_of(scenes: Scenes, scene: int) -> Subject:
         name=re.sub(r"(^|(?<= and ))(an?|the) ", "", thing),
         short=NO_SUBJECT.short if is_person else thing,
         number=r"\2" if is_many else r"\1",
-        narrow_kind=row.get("kind", ""),
+        narrow_kind=row.get("kind", NONE),
         kind=kinds[0],
         broader_kind=PERSON if is_person else "animal" if "animal" in kinds else OBJECT,
     )
@@ -214,7 +244,10 @@ def filled(frame: Any, subject: Subject, replace: Callable[..., Any], capital: A
 
 def kinds_in_order(subjects: Sequence[Subject]) -> list[tuple[str, Subject]]:
     kinds = [(kind, each) for each in subjects[:SUBJECTS] for kind in (each.narrow_kind, each.kind)]
-    return kinds + [(each.broader_kind, each) for each in subjects[:1]]
+    for each in subjects[:1]:
+        last = each.broader_kind, SHORT + each.kind, SHORT + each.broader_kind
+        kinds += [(kind, each) for kind in last]
+    return kinds
 
 
 def captions(

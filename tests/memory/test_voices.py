@@ -1,5 +1,6 @@
 """Voices in words: the library's form, finding a voice, and the captions in it."""
 
+import random
 import re
 
 import pytest
@@ -34,8 +35,15 @@ REQUESTS = {
     "a medieval monk, complaining": ("whiny", "medieval monk"),
     "sleepy and a bit grumpy": ("sleepy", "grumpy"),
     "a Sunday driver": ("bus driver", "bus driver"),
-    "a teacher who has lost the class": ("teacher", "teacher"),
+    "a teacher who married a pirate": ("teacher", "teacher"),
     "someone who is tired": ("tired", "tired"),
+    "my aunt who turns everything into a competition": ("competitive", "competitive"),
+    "a grumpy uncle who takes everything literally": ("grumpy", "literalist"),
+    "a stranger oversharing about her divorce": ("oversharer", "oversharer"),
+    "a pirate who takes everything literally": ("pirate", "pirate"),
+    "a pirate who worries": ("anxious", "pirate"),
+    "a tired driving instructor": ("tired", "driving instructor"),
+    "my uncle who zorbs": ("uncle", "uncle"),
     "a zorb": None,
     "\u6d77\u8cca": None,
 }
@@ -76,12 +84,16 @@ def served(memory_folder):
 def test_every_voice_has_the_form_that_the_readme_gives(built_in):
     tones = {"-", *built_in.captions, *registers()["a dog"]}
     kinds = {row["kind"] for row in shipped_rows("voices/kinds.tsv")} | {voices.OBJECT}
+    kinds |= {voices.SHORT + each for each in kinds}
     assert len(ROWS) == len(voices.library().voices) > 600
     kinds |= {row["kind"] for row in shipped_rows("voices/narrow_kinds.tsv")} - {"-"}
     assert CAPTIONS.keys() == {(voice, kind) for voice in ROWS for kind in kinds}
     assert {row["scene"] for row in shipped_rows("voices/*kinds.tsv")} <= {*built_in.texts}
     for voice, row in ROWS.items():
         assert row["tone"] in tones and row["flirts"] in ("yes", "-"), voice
+        assert row["everyday"] in ("yes", "-"), voice
+        habits = map(voices.name_words, row["habits"].split(","))
+        assert all(len(each) <= voices.MAX_NAME_WORDS for each in habits), voice
         names = [voices.name_words(each) for each in (voice, *row["also"].split(","))]
         assert all(0 < len(each) <= voices.MAX_NAME_WORDS for each in names), voice
         leads, short = row["leads"].split("|"), row["short"].split("|")
@@ -113,6 +125,18 @@ def test_a_scenes_subject_fills_the_slots(built_in, scene, kind, expected):
     frame = "{Thing}! The {name} [is/are] here."
     assert expected in voices.filled(frame, subject, re.sub, str.capitalize)
     assert subject.kind == (kind or subject.kind)
+
+
+def test_a_served_graph_finds_the_same_voices_in_any_words(served):
+    library, draw = voices.library(), random.Random(0)
+    find = tf.function(served.find, [tf.TensorSpec([], tf.string)], autograph=False)
+    pools = [*library.names], ["who", "with", "", "going", "my uncle"], [*library.habits]
+    for _ in range(150):
+        words = " ".join(draw.choice(each) for each in pools * 2 if draw.random() < 0.6)
+        is_found, *numbers = find(words)
+        assert library.find(words) == (
+            tuple(library.voices[each] for each in numbers) if is_found else None
+        ), words
 
 
 def test_words_name_a_voice_or_a_mood_and_a_role_in_a_served_graph_too(served):
@@ -151,7 +175,7 @@ def test_a_voice_has_its_caption_for_the_kind_of_subject(ask):
     [one], [two] = ask("a pug", "a pirate"), ask("a pug", "a happy pirate")
     assert shows("pirate", one, "dog") and "pug" in one
     assert two.removesuffix(f" {one}") in ROWS["happy"]["leads"].split("|")
-    assert shows("pirate", ask("a child", "a pirate")[0], "child")
+    assert shows("pirate", ask("a child", "a pirate")[0], "small child")
     assert ask("a pug", "a zorb") == ["Ha: A pug."]
 
 
@@ -164,7 +188,7 @@ def test_the_narrowest_kind_comes_first_and_people_have_kinds_of_their_own(built
     for number, tag in enumerate(built_in.tags):
         kind = voices.subject_of(built_in, number).narrow_kind
         (of_people if tag in ("person", "couple") else of_things).add(kind)
-    assert of_people & of_things <= {"", "-"}
+    assert of_people & of_things <= {"-"}
 
 
 def test_a_voice_with_a_tone_has_the_scenes_own_caption(ask):
@@ -182,6 +206,11 @@ def test_an_album_does_not_repeat_a_voices_caption(ask):
 def test_a_word_limit_keeps_the_voice(ask, limit):
     [text] = ask("a pug", "a tired pirate", max_words=limit)
     assert len(text.split()) <= limit and shows("pirate", text)
+
+
+def test_a_tight_limit_keeps_the_kind_of_subject(ask):
+    for shown, kind in ("a pug", "short dog"), ("a child", "short child"):
+        assert shows("pirate", ask(shown, "a pirate", max_words=8)[0], kind)
 
 
 def test_a_voice_keeps_to_the_other_controls(ask):
@@ -222,4 +251,4 @@ def test_no_voice_is_a_lover_beside_a_child(ask):
 def test_no_voice_treats_a_person_as_its_goods(ask):
     assert "a pug" in " ".join(ask("a pug", "an auctioneer", max_words=8, num_captions=9))
     assert "child" not in " ".join(ask("a child", "an auctioneer", max_words=8, num_captions=9))
-    assert shows("auctioneer", ask("a child", "an auctioneer")[0], "child")
+    assert shows("auctioneer", ask("a child", "an auctioneer")[0], "small child")
