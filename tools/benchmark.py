@@ -22,7 +22,8 @@ from speed import latency, smolvlm
 _LSTM_TASKS = "mscap_pretrain", "stylenet_train", "joint_step", "beam", "encode_folder"
 TASKS = (
     *("first_start", "cold_start", "description_vs_transformers", "quick_vs_libraries"),
-    *("folder_vs_release", "decode_vs_llama_cpp", *_LSTM_TASKS),
+    *("folder_vs_release", "folder_memory", "description_vs_llama_cpp", "decode_vs_llama_cpp"),
+    *_LSTM_TASKS,
 )
 _FOLDER_SIZE = 48
 
@@ -79,6 +80,8 @@ def _latency(name: str, options: Options, photos: Sequence[Path]) -> Iterator[la
         ),
         "quick_vs_libraries": smolvlm.quick_vs_libraries(photos[:8], rounds),
         "folder_vs_release": smolvlm.folder_vs_release(photos[: 1 + 2 * rounds]),
+        "folder_memory": smolvlm.folder_memory(photos, 500 * rounds),
+        "description_vs_llama_cpp": smolvlm.description_vs_llama_cpp(photos[: 1 + 2 * rounds]),
         "decode_vs_llama_cpp": smolvlm.decode_vs_llama_cpp(rounds),
     }[name]
 

@@ -52,6 +52,7 @@ class Options:
         data_dir: The folder that has everyday/, coco/, web/ and flickr8k/.
         photos: The set.
         count: The most photos to take from it.
+        first: How many of its photos to pass over.
         every: Takes only every so many of its photos.
         model_dir: A model folder, or a built-in model.
         style: The styles, separated by commas. By default all, unless there is a voice.
@@ -70,6 +71,7 @@ class Options:
     data_dir: str = ""
     photos: str = "validation"
     count: int = 1000
+    first: int = 0
     every: int = 1
     model_dir: str = ""
     style: tuple[str, ...] = ()
@@ -159,7 +161,8 @@ def counts_by_style(rows, posts: dict[str, str]) -> Iterator[str]:
 def main(arguments: Sequence[str]) -> int:
     options = CommandLine(__doc__, Options).parse_flags(arguments)
     data, model = Path(options.data_dir), find_model(options.model_dir).load()
-    pairs = photos_and_contexts(data, options.photos)[:: options.every][: options.count]
+    pairs = photos_and_contexts(data, options.photos)
+    pairs = pairs[options.first :: options.every][: options.count]
     scenes, album, encodings = read_memory(SHIPPED).scenes, Album(), {}
     tags = {
         caption: scenes.tags[scene]

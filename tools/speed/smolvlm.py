@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -38,16 +39,29 @@ def description_vs_transformers(photos: Sequence[Path]) -> Iterator[Row]:
     """Theirs is the quicker of one photo at a time and all in one batch."""
     from speed.smolvlm_torch import Baseline
 
-    (first, *photos), base, captions = photos, _base(), []
-    captioner, baseline = Captioner.load(runtime="litert"), Baseline(base, first)
-    captioner.caption(first, "factual")
-    ours = seconds(lambda: captions.extend(captioner.caption(photos, "factual")))
-    tokens = round(mean(len(base.encode(each.text)) + 1 for [each] in captions))
+    first, *photos = photos
+    baseline, (ours, tokens) = Baseline(_base(), first), _descriptions(first, photos)
     theirs = min(
         seconds(lambda: [baseline([each], tokens) for each in photos]),
         seconds(lambda: baseline(photos, tokens)),
     )
     yield row("description_vs_transformers", len(photos) / ours, len(photos) / theirs, "photos/s")
+
+
+def description_vs_llama_cpp(photos: Sequence[Path]) -> Iterator[Row]:
+    """Theirs writes one unchecked sentence, no longer than ours."""
+    (first, *photos), baseline = photos, llama_cpp.Baseline()
+    ours, tokens = _descriptions(first, photos)
+    theirs = baseline.describe(photos, tokens)
+    yield row("description_vs_llama_cpp", len(photos) / ours, len(photos) / theirs, "photos/s")
+
+
+def _descriptions(first: Path, photos: Sequence[Path]) -> tuple[float, int]:
+    """Returns our seconds, after warming up on `first`, and the mean tokens in a description."""
+    captioner, base, captions = Captioner.load(runtime="litert"), _base(), []
+    captioner.caption(first, "factual")
+    time = seconds(lambda: captions.extend(captioner.caption(photos, "factual")))
+    return time, round(mean(len(base.encode(each.text)) + 1 for [each] in captions))
 
 
 def quick_vs_libraries(photos: Sequence[Path], rounds: int) -> Iterator[Row]:
@@ -82,7 +96,7 @@ def folder_vs_release(photos: Sequence[Path]) -> Iterator[Row]:
 def decode_vs_llama_cpp(rounds: int) -> Iterator[Row]:
     """Five rows go on from one prompt. Ours includes the adapter, and theirs has none."""
     adapter, base = read_adapter(SHIPPED), _base()
-    runtime, theirs = open_runtime(base, adapter, "litert"), llama_cpp.Baseline(base)
+    runtime, theirs = open_runtime(base, adapter, "litert"), llama_cpp.Baseline().decode
 
     def ours() -> float:
         tree = Tree(base, runtime, {GENERAL: adapter.s[GENERAL]})
@@ -121,6 +135,18 @@ def first_start(photo: Path) -> Iterator[Row]:
         )
     yield row("first_start", time, None)
     yield row("first_start_memory", gigabytes, None, "GB")
+
+
+def folder_memory(photos: Sequence[Path], count: int) -> Iterator[Row]:
+    """`quick`'s peak over `count` photos, beside its peak over a tenth as many."""
+    peaks = []
+    with tempfile.TemporaryDirectory() as folder:
+        for size in count // 10, count:
+            for number in range(size):
+                photo = photos[number % len(photos)]
+                shutil.copyfile(photo, Path(folder, f"{number}{photo.suffix}"))
+            peaks.append(_command(Path(folder), _ROOT, "quick")[1])
+    yield row("quick_folder_memory", peaks[1], peaks[0], "GB")
 
 
 def _command(photo: Path, source: Path, model: str, **variables: str) -> tuple[float, float]:
