@@ -47,7 +47,7 @@ def test_two_workers_equal_one_process_though_one_is_killed_on_the_way(command, 
         deadline = time.monotonic() + TIMEOUT
         while not any(tmp_path.glob("two/checkpoints/step-*1?.npz")):
             assert time.monotonic() < deadline and workers[0].poll() is None
-            time.sleep(0.005)
+            time.sleep(0.05)
         workers[1].kill()
         log = workers[0].communicate(timeout=TIMEOUT)[1]
         assert "a worker was lost" in log and "Traceback" not in log
