@@ -18,6 +18,8 @@ TO_A_NAME = (
     ("[^a-z0-9]+", " "),
     (r"\b(an?|the) ", ""),
     (r"(\w\w[^s ])s\b", r"\1"),
+    # What someone goes on about is the habit, not that they go on.
+    (r"\b((\w+ t|never) (shut up|stop talking)|on and on) about\b", "forever talk about"),
 )
 """Applied to lower-case text, these leave bare words, with no articles or plurals."""
 

@@ -43,6 +43,8 @@ REQUESTS = {
     "a pirate who takes everything literally": ("pirate", "pirate"),
     "a pirate who worries": ("anxious", "pirate"),
     "a tired driving instructor": ("tired", "driving instructor"),
+    "a friend who won't stop talking about crypto": ("crypto bro", "crypto bro"),
+    "a friend who won't stop talking": ("verbose", "verbose"),
     "my uncle who zorbs": ("uncle", "uncle"),
     "a zorb": None,
     "\u6d77\u8cca": None,
