@@ -37,8 +37,9 @@ class Baseline:
         """Returns the seconds for one sentence about each photo, less those for loading."""
 
         def chat(photos: Sequence[Path]) -> None:
-            turns = (f"/image {e}\nDescribe this image in one sentence.\n/clear\n" for e in photos)
-            options = "--mmproj", self._vision, "-c", "512", "-n", str(tokens)
+            # Its /clear breaks the next turn, so earlier photos stay in the chat.
+            turns = (f"/image {e}\nDescribe this image in one sentence.\n" for e in photos)
+            options = "--mmproj", self._vision, "-c", "2048", "-n", str(tokens)
             said = self._run(_DESCRIBE, *options, typed="".join(turns) + "/quit\n")
             if said.count("slice encoded") != len(photos):
                 sys.exit(f"llama.cpp did not see each photo once:\n{said}")
