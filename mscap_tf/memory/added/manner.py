@@ -86,10 +86,10 @@ class Manner:
         return bool(has(self.tones[0], tact.FLIRTING))
 
     def wordings(self, scenes: Scenes, line: int) -> list[Wording]:
+        for_anything = registers()[ANYTHING]
+        if unknown := {*self.tones} - {*scenes.captions, *for_anything}:
+            raise InputError(f"an added style has the unknown tone {min(unknown)!r}")
         if line >= len(scenes.line_scenes):
-            for_anything = registers()[ANYTHING]
-            if unknown := {*self.tones} - {*scenes.captions, *for_anything}:
-                raise InputError(f"an added style has the unknown tone {min(unknown)!r}")
             caption = for_anything.get(self.tones[0], for_anything[_PLAINEST_REGISTER])
             return [self._wording(caption, scenes, None, -LAST_RESORT_COST)]
         scene, found = scenes.line_scenes[line], list[Wording]()
