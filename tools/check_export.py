@@ -17,7 +17,6 @@ from mscap_tf.cli import runner
 from mscap_tf.cli.flags import CommandLine
 from mscap_tf.families import find_model
 from mscap_tf.support.backend import load_tensorflow
-from mscap_tf.support.model_folder import MANIFEST_FILE
 
 _ONLY_TENSORFLOW = """
 import sys
@@ -59,9 +58,7 @@ def main(arguments: Sequence[str]) -> int:
     expected = [json.loads(row)["caption"] for row in rows]
     with tempfile.TemporaryDirectory() as scratch:
         copy, export = Path(scratch, "model"), Path(scratch, "1")
-        copy.mkdir()
-        for name in (MANIFEST_FILE, "weights.npz"):
-            shutil.copyfile(source / name, copy / name)
+        shutil.copytree(source, copy, ignore=shutil.ignore_patterns("checkpoints"))
         _lines(python, "-m", "mscap_tf.export", f"--model_dir={copy}", f"--export_dir={scratch}")
         shutil.rmtree(copy)
         size = sum(path.stat().st_size for path in export.rglob("*"))
