@@ -35,6 +35,7 @@ REQUESTS = {
     "a medieval monk, complaining": ("whiny", "medieval monk"),
     "sleepy and a bit grumpy": ("sleepy", "grumpy"),
     "a Sunday driver": ("bus driver", "bus driver"),
+    "a teacher who has lost the class": ("teacher", "teacher"),
     "a teacher who married a pirate": ("teacher", "teacher"),
     "someone who is tired": ("tired", "tired"),
     "my aunt who turns everything into a competition": ("competitive", "competitive"),
