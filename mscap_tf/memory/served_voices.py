@@ -40,7 +40,7 @@ class _Phrases:
 
 class Library:
     def __init__(self, scenes: Scenes) -> None:
-        own, names, habits = voices.library()
+        own, names, habits, self._clause = voices.library()
         self.tones, self.flirts = kept([e.tone for e in own]), kept([e.flirts for e in own])
         self._is_mood = kept([bool(each.leads) for each in own])
         self._yields = kept([each.everyday or bool(each.leads) for each in own])
@@ -60,7 +60,7 @@ class Library:
         text = folded(text)
         for pattern, replacement in voices.TO_A_NAME:
             text = tf.strings.regex_replace(text, pattern, replacement)
-        head = tf.strings.regex_replace(text, voices.CLAUSE, "")
+        head = tf.strings.regex_replace(text, self._clause, r"\1")
         named = self._named(head)
         found, numbers, merits, *_ = self._habits.namings(
             tf.strings.substr(text, tf.strings.length(head), -1)

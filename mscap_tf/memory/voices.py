@@ -23,7 +23,7 @@ TO_A_NAME = (
 )
 """Applied to lower-case text, these leave bare words, with no articles or plurals."""
 
-CLAUSE = r"\b(who|whose|which|that|(with|alway|never|forever)( \w+){2}|\w\w+ing( \w+){3})\b.*"
+_CLAUSE = r"\b(who|whose|which|that|(with|alway|never|forever)( \w+){2}|\w\w+ing( \w+){3})\b.*"
 """In bare words, this finds what tells of a habit, as in "my aunt who keeps score"."""
 
 SHORT = "short "
@@ -89,15 +89,23 @@ class Named(NamedTuple):
 
 
 class Library(NamedTuple):
-    """Both tables map a phrase to its voice's number, and to its merit: the longer, the better."""
+    """The voices, and how to find them in bare words.
+
+    Attributes:
+        voices: In the order of their numbers.
+        names: Maps a phrase to its voice's number, and to its merit: the longer, the better.
+        habits: The same, for the phrases of a clause.
+        clause: A pattern. Replacing it by its first group leaves what comes before any clause.
+    """
 
     voices: list[Voice]
     names: dict[str, tuple[int, int]]
     habits: dict[str, tuple[int, int]]
+    clause: str
 
     def find(self, words: str) -> Named | None:
         text = " ".join(name_words(words))
-        head = re.sub(CLAUSE, "", text)
+        head = re.sub(self.clause, r"\1", text)
         named, votes = self._named(head), Counter[int]()
         for each in _namings(text[len(head) :], self.habits):
             votes[each.voice] += each.merit
@@ -175,7 +183,10 @@ def library() -> Library:
     for number, row in enumerate(rows):
         for words in filter(None, map(name_words, row["habits"].split(","))):
             habits[" ".join(words)] = number, 1 + len(words)
-    return Library(list(map(_voice, rows)), names, habits)
+    # "A wedding planner with no patience" has a clause, but "wedding" does not begin it.
+    lookalikes = sorted(name for name in names if re.match(r"(\w+ )*\w+ing\b", name))
+    clause = rf"\b({'|'.join(reversed(lookalikes))})\b|{_CLAUSE}"
+    return Library(list(map(_voice, rows)), names, habits, clause)
 
 
 def _voice(row: dict[str, str]) -> Voice:
