@@ -30,8 +30,13 @@ MAX_TOKENS = 24
 MAY_STOP = math.log(0.05)
 """What is wrong is mostly a guess at the end, so a sentence is also cut where it first may stop."""
 
-QUOTES = '"|\\bthat (?:says?|reads?)\\b'
-"""In a description, quoted words are mostly invented. They are read apart, and more strictly."""
+_RACES = any_word("black white brown asian african indian chinese japanese caucasian hispanic arab")
+_PEOPLE = any_word("man men woman women person people guy lady boy girl child children teenager")
+GUESSES = rf'"|\bthat (?:says?|reads?)\b|{_RACES}(?:[ -]american)? (?:young |old )?{_PEOPLE}'
+"""A description that has one is dropped.
+
+Quoted words are mostly invented, so they are read apart and more strictly. A race cannot be seen.
+"""
 
 PRINT = any_word(
     """
@@ -76,7 +81,7 @@ class Describer:
         everything = " ".join(text for text, _ in found)
         people = bool(has(everything, tact.ANYONE))
         texts = [
-            text if is_allowed(text, "", people, False) and not has(text, QUOTES) else ""
+            text if is_allowed(text, "", people, False) and not has(text, GUESSES) else ""
             for text, _ in found
         ]
         odds = self.odds(tree, question, [*texts, *scenes] if scenes else [""] * len(texts))

@@ -8,7 +8,7 @@ import numpy as np
 from mscap_tf.data.words import has, words_of
 from mscap_tf.memory import tact
 from mscap_tf.memory.scenes import SMALL_WORDS
-from mscap_tf.vlm.describer import MAX_TOKENS, QUOTES, Describer
+from mscap_tf.vlm.describer import GUESSES, MAX_TOKENS, Describer
 from mscap_tf.vlm.rules import is_allowed
 from mscap_tf.vlm.search import Draft, write_rows
 
@@ -59,7 +59,7 @@ def chosen(description: str, odds: Mapping[str, float], people: bool = False) ->
             and text.endswith(".")
             and 2 * len(own - set(words_of(said))) > len(own)
             and not ("background" in text and "background" in said)
-            and not has(text, QUOTES)
+            and not has(text, GUESSES)
             and is_allowed(text, "", about_people, False)
         ):
             kept.append(text)

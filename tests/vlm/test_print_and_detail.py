@@ -59,6 +59,25 @@ def test_only_sure_and_polite_words_are_quoted(readers, monkeypatch, answer, lea
     assert export.main_words(photo).numpy().decode() == words
 
 
+@pytest.mark.parametrize(
+    ("sentence", "is_kept"),
+    [
+        (" A black man on a bench.", False),
+        (" Two Asian women.", False),
+        (' A sign that says "sale".', False),
+        (" A man in a black hat.", True),
+        (" A white passenger plane.", True),
+    ],
+)
+def test_a_description_guesses_at_no_race_and_no_print(readers, monkeypatch, sentence, is_kept):
+    backbone, command, _ = readers
+    tokens = [*backbone.encode(sentence), Prompts(backbone).end]
+    written = Sentence(tokens, [0.0] * len(tokens), [-9.0] * len(tokens))
+    monkeypatch.setattr(describer, "write_rows", lambda _, drafts, *ends: [written] * len(drafts))
+    photo = command.look(np.zeros((2, backbone.sizes.width), np.float32))
+    assert command.offer(photo, ()).texts[0] == sentence.strip() * is_kept
+
+
 def test_a_sad_context_is_told_alike_by_the_command_and_the_export(readers, added, monkeypatch):
     (backbone, _, export), adapter = readers, read_adapter(added)
     command = writer.Writer(backbone, adapter, open_runtime(backbone, adapter, "keras"))

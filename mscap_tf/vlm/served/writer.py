@@ -68,7 +68,7 @@ class Writer:
         count = 2 * len(openings)
         people = tf.reduce_any(has(texts, tact.ANYONE))
         kept = is_allowed(texts, tf.constant(""), people, tf.constant(False))
-        texts = tf.where(kept & ~has(texts, describer.QUOTES), texts, "")
+        texts = tf.where(kept & ~has(texts, describer.GUESSES), texts, "")
         texts, measures = tf.ensure_shape(texts, [count]), tf.ensure_shape(measures, [count, 4])
         odds = self._odds(seen, tf.concat([texts, scenes], 0)) if begun else tf.zeros([count])
         return Offer(texts, measures, odds[:count], odds[count:])
