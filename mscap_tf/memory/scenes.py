@@ -41,8 +41,8 @@ class Scenes:
     """Scenes are numbered in the order of their first lines.
 
     Attributes:
-        texts: Each scene's words.
-        sentences: The same, as a factual caption.
+        texts: Each scene's words, in lower case.
+        sentences: The same as written, as a factual caption.
         general: The number of the broader scene above each, or its own if there is none.
         tags: Each scene's tag.
         captions: By style, one for each line of the tables.
@@ -60,9 +60,9 @@ class Scenes:
             raise InputError(f"{folder}: has no .tsv table of scenes")
         first: dict[str, dict[str, str]] = {}
         for row in rows:
-            first.setdefault(row["scene"], row)
+            first.setdefault(row["scene"].lower(), row | {"general": row["general"].lower()})
         self.texts = list(first)
-        self.sentences = [f"{text[0].upper()}{text[1:]}." for text in first]
+        self.sentences = [f"{e['scene'][0].upper()}{e['scene'][1:]}." for e in first.values()]
         numbers = {text: number for number, text in enumerate(first)}
         if unknown := {row["general"] for row in first.values()} - {NONE, *numbers}:
             raise InputError(f"{folder}: the general scene {min(unknown)!r} has no line of its own")
@@ -74,7 +74,7 @@ class Scenes:
             raise InputError(f"{folder}: needs a scene tagged {COMFORT}, for words of sympathy")
         styles = list(rows[0])[len(COLUMNS) :]
         self.captions = {style: [row[style] for row in rows] for style in styles}
-        self.line_scenes = np.asarray([numbers[row["scene"]] for row in rows], np.int32)
+        self.line_scenes = np.asarray([numbers[row["scene"].lower()] for row in rows], np.int32)
 
         named = [*tact.ADULTS, *tact.CHILDREN, *_IRREGULAR]
         self.spellings = _spellings([*re.findall(WORD, " ".join(first)), *sorted(named)])
