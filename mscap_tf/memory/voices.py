@@ -18,6 +18,8 @@ TO_A_NAME = (
     ("[^a-z0-9]+", " "),
     (r"\b(an?|the) ", ""),
     (r"(\w\w[^s ])s\b", r"\1"),
+    # As one word, "not too cheesy" cannot be taken for "cheesy".
+    (r"\b(not|no|without)( too| so| very| overly)? (\w+)", r"not\3"),
     # What someone goes on about is the habit, not that they go on.
     (r"\b((\w+ t|never) (shut up|stop talking)|on and on) about\b", "forever talk about"),
 )
@@ -29,13 +31,6 @@ _CLAUSE = r"\b(who|whose|which|that|(with|alway|never|forever)( \w+){2}|\w\w+ing
 SHORT = "short "
 """Before a kind, this names its caption for a tight word limit."""
 
-_SAYS_NOTHING = frozenset(
-    """
-    person man woman guy lady people voice style tone one up out on in off of it you me like old
-    young love keeper hunter day year time life girl boy wife
-    """.split()
-)
-_MIN_LAST_WORD_USES = 2
 _MANY = frozenset("two three four several cattle sheep deer geese mice teeth feet cacti".split())
 
 
@@ -63,21 +58,23 @@ class Subject(NamedTuple):
         name: The same with no article.
         short: What a short caption calls it. Those may sell or rate it, so a person is "this".
         number: Picks from `[is/are]`, as the replacement for a pattern with two groups.
-        narrow_kind: Which caption suits it best, if any does.
-        kind: Which is the next best.
-        broader_kind: Which suits almost anything.
+        exact_kind: Which caption suits it best, if any does, as "owl".
+        narrow_kind: The next best, if any, as "bird of prey".
+        kind: The next, as "bird".
+        broader_kind: Which suits almost anything, as "animal".
     """
 
     thing: str
     name: str
     short: str
     number: str
+    exact_kind: str
     narrow_kind: str
     kind: str
     broader_kind: str
 
 
-NO_SUBJECT = Subject("", "", "this", "", NONE, NONE, NONE)
+NO_SUBJECT = Subject("", "", "this", "", NONE, NONE, NONE, NONE)
 """Stands in for one that may not be named."""
 
 
@@ -107,7 +104,7 @@ class Library(NamedTuple):
         text = " ".join(name_words(words))
         head = re.sub(self.clause, r"\1", text)
         named, votes = self._named(head), Counter[int]()
-        for each in _namings(text[len(head) :], self.habits):
+        for each in _namings(text[len(head) :] if named else text, self.habits):
             votes[each.voice] += each.merit
         if max(votes.values(), default=0) <= bool(named):  # One hint does not outweigh a name.
             return named
@@ -128,8 +125,7 @@ class Library(NamedTuple):
         others = [
             each
             for each in found
-            if each.merit and each.voice != best.voice
-            if each.end <= best.start or each.start >= best.end
+            if each.voice != best.voice and (each.end <= best.start or each.start >= best.end)
         ]
         pair = sorted([best, max(others, default=best)], key=lambda each: each.start)
         first, second = (self.voices[each.voice] for each in pair)
@@ -166,20 +162,14 @@ def name_words(text: str) -> list[str]:
 @functools.cache
 def library() -> Library:
     rows = shipped_rows("voices/voices.tsv")
-    names, last_words = dict[str, tuple[int, int]](), Counter[Any]()
+    names: dict[str, tuple[int, int]] = {}
     for number, row in enumerate(rows):
         for place, words in enumerate(map(name_words, [row["voice"], *row["also"].split(",")])):
             name, merit = " ".join(words), 2 * len(words) + (not place)
             if merit > names.get(name, (0, 0))[1]:
                 names[name] = number, merit
-            last_words[words[-1], number] += 1 + (not place)
-    # For want of better, "a marine biologist" is whichever voice is most often called a biologist.
-    uses = Counter(word for word, _ in last_words.elements())
-    for (word, number), _ in last_words.most_common():
-        if uses[word] >= _MIN_LAST_WORD_USES and word not in _SAYS_NOTHING:
-            names.setdefault(word, (number, 0))
     # A name in a clause is only a hint, as in "my aunt who married a teacher".
-    habits = {name: (number, merit // 2) for name, (number, merit) in names.items() if merit}
+    habits = {name: (number, merit // 2) for name, (number, merit) in names.items()}
     for number, row in enumerate(rows):
         for words in filter(None, map(name_words, row["habits"].split(","))):
             habits[" ".join(words)] = number, 1 + len(words)
@@ -240,6 +230,7 @@ def subject_of(scenes: Scenes, scene: int) -> Subject:
         name=re.sub(r"(^|(?<= and ))(an?|the) ", "", thing),
         short=NO_SUBJECT.short if is_person else thing,
         number=r"\2" if is_many else r"\1",
+        exact_kind=row.get("exact", NONE),
         narrow_kind=row.get("kind", NONE),
         kind=kinds[0],
         broader_kind=PERSON if is_person else "animal" if "animal" in kinds else OBJECT,
@@ -256,7 +247,11 @@ def filled(frame: Any, subject: Subject, replace: Callable[..., Any], capital: A
 
 
 def kinds_in_order(subjects: Sequence[Subject]) -> list[tuple[str, Subject]]:
-    kinds = [(kind, each) for each in subjects[:SUBJECTS] for kind in (each.narrow_kind, each.kind)]
+    kinds = [
+        (kind, each)
+        for each in subjects[:SUBJECTS]
+        for kind in (each.exact_kind, each.narrow_kind, each.kind)
+    ]
     for each in subjects[:1]:
         last = each.broader_kind, SHORT + each.kind, SHORT + each.broader_kind
         kinds += [(kind, each) for kind in last]

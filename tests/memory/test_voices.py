@@ -1,5 +1,6 @@
 """Voices in words: the library's form, finding a voice, and the captions in it."""
 
+import itertools
 import random
 import re
 
@@ -49,6 +50,9 @@ REQUESTS = {
     "a viking raiding the fridge at night": ("hungry", "viking"),
     "a friend who won't stop talking about crypto": ("crypto bro", "crypto bro"),
     "a friend who won't stop talking": ("verbose", "verbose"),
+    "sweet but not too cheesy": ("wholesome", "wholesome"),
+    "the dog, not impressed": ("unimpressed", "dog"),
+    "a black cloud": None,
     "my uncle who zorbs": ("uncle", "uncle"),
     "a zorb": None,
     "\u6d77\u8cca": None,
@@ -93,7 +97,9 @@ def test_every_voice_has_the_form_that_the_readme_gives(built_in):
     kinds |= {voices.SHORT + each for each in kinds}
     assert len(ROWS) == len(voices.library().voices) > 600
     kinds |= {row["kind"] for row in shipped_rows("voices/narrow_kinds.tsv")} - {"-"}
-    assert CAPTIONS.keys() == {(voice, kind) for voice in ROWS for kind in kinds}
+    exact = {row["exact"] for row in shipped_rows("voices/narrow_kinds.tsv")} - {"-"}
+    assert {kind for _, kind in CAPTIONS} == kinds | exact and not kinds & exact
+    assert {key for key in CAPTIONS if key[1] not in exact} == set(itertools.product(ROWS, kinds))
     assert {row["scene"] for row in shipped_rows("voices/*kinds.tsv")} <= {*built_in.texts}
     for voice, row in ROWS.items():
         assert row["tone"] in tones and row["flirts"] in ("yes", "-"), voice
@@ -108,7 +114,8 @@ def test_every_voice_has_the_form_that_the_readme_gives(built_in):
         )
         assert is_mood or leads == ["-"], voice
         assert all(re.fullmatch(r"[^{}]*\{thing\}[^{}]*[.!?]", each) for each in short), voice
-        whole = " ".join([*leads, *short, *(e for kind in kinds for e in CAPTIONS[voice, kind])])
+        captions = (e for kind in kinds | exact for e in CAPTIONS.get((voice, kind), ()))
+        whole = " ".join([*leads, *short, *captions])
         assert not (NEVER - HARMLESS_ALONE) & set(words_of(whole)), voice
         assert not re.search(r"[][{}]", re.sub(r"\{(thing|name)\}|\[[^]/]*/[^]/]*\]", "", whole))
 
@@ -118,10 +125,11 @@ def test_every_voice_has_the_form_that_the_readme_gives(built_in):
     [
         ("a cat on a radiator", "cat", "A cat! The cat is here."),
         ("dumplings", "meal", "Dumplings! The dumplings are here."),
-        ("a china tea set", None, "A china tea set! The china tea set is here."),
+        ("a china tea set", None, "A tea set! The tea set is here."),
         ("rhubarb", "produce", "Rhubarb! The rhubarb is here."),
-        ("a vase of branches", None, "A vase of branches! The vase of branches is here."),
-        ("broccoli and cauliflower", None, "The broccoli and cauliflower are here."),
+        ("a house of cards", None, "A house of cards! The house of cards is here."),
+        ("strawberries and cream", None, "The strawberries and cream are here."),
+        ("the eiffel tower", None, "The Eiffel Tower is here."),
         ("a surfer riding a wave", "athlete", "A surfer riding a wave!"),
         ("a baby looking at the camera", "child", "A baby looking at the camera!"),
     ],
@@ -179,7 +187,7 @@ def test_a_served_graph_has_the_same_captions(served, built_in, words, limit, sh
 
 def test_a_voice_has_its_caption_for_the_kind_of_subject(ask):
     [one], [two] = ask("a pug", "a pirate"), ask("a pug", "a happy pirate")
-    assert shows("pirate", one, "dog") and "pug" in one
+    assert shows("pirate", one, "pug") and "pug" in one
     assert two.removesuffix(f" {one}") in ROWS["happy"]["leads"].split("|")
     assert shows("pirate", ask("a child", "a pirate")[0], "small child")
     assert ask("a pug", "a zorb") == ["Ha: A pug."]
@@ -189,11 +197,13 @@ def test_the_narrowest_kind_comes_first_and_people_have_kinds_of_their_own(built
     surfer = voices.subject_of(built_in, built_in.texts.index("a surfer riding a wave"))
     pirate = voices.library().find("a pirate")
     texts = [*voices.captions(pirate, [], [surfer], turn=0, freshest_first=list, is_allowed=bool)]
-    assert shows("pirate", texts[0], "water sport") and shows("pirate", texts[1], "athlete")
+    for text, kind in zip(texts, ["surfing", "water sport", "athlete"], strict=False):
+        assert shows("pirate", text, kind)
     of_people, of_things = set(), set()
     for number, tag in enumerate(built_in.tags):
-        kind = voices.subject_of(built_in, number).narrow_kind
-        (of_people if tag in ("person", "couple") else of_things).add(kind)
+        subject = voices.subject_of(built_in, number)
+        kinds = subject.exact_kind, subject.narrow_kind
+        (of_people if tag in ("person", "couple") else of_things).update(kinds)
     assert of_people & of_things <= {"-"}
 
 
@@ -205,7 +215,8 @@ def test_a_voice_with_a_tone_has_the_scenes_own_caption(ask):
 def test_an_album_does_not_repeat_a_voices_caption(ask):
     album = Album()
     texts = [ask("a pug", "a pirate", album)[0] for _ in range(8)]
-    assert len(set(texts)) == 8 and shows("pirate", texts[len(CAPTIONS["pirate", "dog"])], "animal")
+    narrower = len(CAPTIONS["pirate", "pug"] + CAPTIONS["pirate", "dog"])
+    assert len(set(texts)) == 8 and shows("pirate", texts[narrower], "animal")
 
 
 @pytest.mark.parametrize("limit", [6, 8, 10])
