@@ -46,7 +46,10 @@ PRINT = any_word(
     text word lettering letters handwriting headline
     """
 )
-"""Only a photo with such a description is read, as the decoder finds words in any photo."""
+MIN_PRINT_SHARE = 0.05
+"""The decoder finds words in any photo. So one is read only if a description has a word of
+`PRINT`, or scenes with one have that share of the nearest: a logo may be taken for its emblem.
+"""
 
 MAX_PRINT_TOKENS, MIN_PRINT_SCORE = 28, math.log(0.45)
 """Each token of words that are really there is likely. An unlikely one is a guess."""

@@ -18,7 +18,14 @@ from mscap_tf.memory.store import read_memory
 from mscap_tf.model import Caption, Controls, ServingGraph
 from mscap_tf.vlm.adapter import FACTUAL, Adapter
 from mscap_tf.vlm.backbone import Backbone
-from mscap_tf.vlm.describer import CHECKED_SCENES, PRINT, Describer, Look, with_words
+from mscap_tf.vlm.describer import (
+    CHECKED_SCENES,
+    MIN_PRINT_SHARE,
+    PRINT,
+    Describer,
+    Look,
+    with_words,
+)
 from mscap_tf.vlm.detail import details
 from mscap_tf.vlm.runtime import Runtime
 from mscap_tf.vlm.writer import Writer
@@ -96,8 +103,10 @@ class VisionLanguageModel:
         match = matcher.match(near, CHECKED_SCENES)
         offer = self._describer.offer(look, [scenes.sentences[each] for each in match.scenes])
         match, chances = matcher.checked(near, match, offer, scenes.word_ids(offer.texts))
-        reading = self._composer.reading(match, offer.texts, chances)
-        descriptions = self._with_print(reading.descriptions, look)
+        descriptions = self._composer.reading(match, offer.texts, chances).descriptions
+        share = near.shares @ [has(scenes.texts[each], PRINT) for each in near.scenes]
+        if share > MIN_PRINT_SHARE or has(" ".join(descriptions), PRINT):
+            descriptions = self._with_print(descriptions, look)
         return Reading(descriptions, match, seed, features, tokens)
 
     def _with_details(self, reading: Reading) -> Reading:
@@ -113,8 +122,6 @@ class VisionLanguageModel:
         self, descriptions: dict[str, float | None], look: Look
     ) -> dict[str, float | None]:
         """The best one stays too, for when the words are blocked or too many."""
-        if not has(" ".join(descriptions), PRINT):
-            return descriptions
         words, (best, chance) = self._describer.main_words(look), next(iter(descriptions.items()))
         is_news = set(words_of(words)) - set(words_of(best))
         return {with_words(best, words): chance} | descriptions if is_news else descriptions

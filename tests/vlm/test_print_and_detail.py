@@ -107,6 +107,11 @@ def test_words_join_the_description_only_where_it_has_print(with_memory, photos,
 
     plain = described("Wet paint")
     assert "paint" not in plain
+    monkeypatch.setattr(model, "PRINT", "^a pug$")  # One scene is of print, and no description.
+    for least_share, is_read in (0.9, False), (0.01, True):
+        monkeypatch.setattr(model, "MIN_PRINT_SHARE", least_share)
+        assert ("paint" in described("Wet paint")) == is_read
+    monkeypatch.setattr(model, "MIN_PRINT_SHARE", 2)
     monkeypatch.setattr(model, "PRINT", ".")
     assert described("Wet paint") == f'{plain} The text reads "Wet paint".'
     assert described("Wet paint", block_words="paint") == plain

@@ -16,7 +16,14 @@ from mscap_tf.serving.strings import is_in, words_of
 from mscap_tf.siglip.towers import ImageTower
 from mscap_tf.vlm.adapter import Adapter
 from mscap_tf.vlm.backbone import Backbone
-from mscap_tf.vlm.describer import CHECKED_SCENES, OPENING_SCENES, PRINT, TEMPERATURES, with_words
+from mscap_tf.vlm.describer import (
+    CHECKED_SCENES,
+    MIN_PRINT_SHARE,
+    OPENING_SCENES,
+    PRINT,
+    TEMPERATURES,
+    with_words,
+)
 from mscap_tf.vlm.model import SEED_SQUARES
 from mscap_tf.vlm.served.search import traced_once
 from mscap_tf.vlm.served.writer import Writer
@@ -79,8 +86,10 @@ def _checked(
     offer = writer.offer(tokens, tf.gather(recall.sentences, match.scenes))
     match, chances = matcher.checked(near, match, offer, recall.word_ids(offer.texts))
     descriptions = recall.reading(match, offer.texts, chances, features).descriptions
+    is_print = served.has(tf.gather(recall.sentences, near.scenes), PRINT)
+    share = tf.reduce_sum(tf.boolean_mask(near.shares, is_print))
     words = tf.cond(
-        tf.reduce_any(served.has(descriptions, PRINT)),
+        (share > MIN_PRINT_SHARE) | tf.reduce_any(served.has(descriptions, PRINT)),
         lambda: writer.main_words(tokens),
         lambda: tf.constant(""),
     )
