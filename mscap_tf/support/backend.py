@@ -66,8 +66,8 @@ def load_tensorflow() -> None:
     """Imports TensorFlow without its start-up messages."""
     if "tensorflow" in sys.modules:
         return
-    _limit_tensorflow_threads()
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    # TensorFlow would count the machine's cores, however few of them a container's quota allows.
     threads = str(thread_count(most=sys.maxsize))  # Training's large batches can use every core.
     for name in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
         os.environ[name] = threads if _threads else os.environ.get(name, threads)
@@ -83,14 +83,6 @@ def load_tensorflow() -> None:
     tf.get_logger().setLevel(logging.ERROR)
     logging.getLogger("absl").setLevel(logging.ERROR)
     log_device(len(tf.config.get_visible_devices("GPU")), "TensorFlow")
-
-
-def _limit_tensorflow_threads() -> None:
-    """TensorFlow counts the machine's cores, however few of them a container's quota allows."""
-    import joblib
-
-    for name in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
-        os.environ[name] = str(_threads or os.environ.get(name) or joblib.cpu_count())
 
 
 @contextlib.contextmanager

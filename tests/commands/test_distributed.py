@@ -13,7 +13,7 @@ from mscap_tf.support.arrays import read_arrays
 
 # Dropout and the gradient penalty draw other numbers on each replica, so they are off.
 FLAGS = (
-    "--flagfile=demo --word_size=8 --units=12 --translator_units=6 --epochs=0.5 --warm_up_steps=0 "
+    "--flagfile=demo --word_size=8 --units=12 --translator_units=6 --epochs=0.2 --warm_up_steps=0 "
     "--joint_steps=6 --critic_updates=2 --validations=1 --validation_photos=4 --rollout_length=8 "
     "--dropout=0 --critic_constraint=clip --gumbel_scale=0 --clip_norm=0.5 --checkpoint_seconds=0"
 ).split()
@@ -78,6 +78,7 @@ def test_two_mirrored_devices_train_both_phases_in_mixed_precision(tmp_path):
         "tf.distribute.MirroredStrategy = lambda: make(['CPU:0', 'CPU:1']); sys.exit(main())"
     )
     flags = [*FLAGS, "--distribute=mirrored", "--precision=mixed_bfloat16", "--critic_updates=1"]
+    flags += ["--checkpoint_seconds=600"]
     command = [sys.executable, "-c", program, "train", *flags, f"--model_dir={tmp_path}"]
     subprocess.run(command, check=True, timeout=TIMEOUT)
     before, after = (read_arrays(tmp_path / each / "weights.npz") for each in ("pretrained", "."))

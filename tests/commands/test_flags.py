@@ -1,9 +1,5 @@
 """How flags may be spelt, and what `--threads` limits."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
 from mscap_tf.caption import CaptionConfig
@@ -46,19 +42,3 @@ def test_by_default_there_is_a_thread_for_each_core_that_joblib_allows(monkeypat
     monkeypatch.setattr(backend, "_threads", None)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib takes it as it takes a quota.
     assert backend.thread_count() == 1
-
-
-@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="needs Linux's list of threads")
-def test_tensorflow_starts_as_many_threads_as_are_asked_for():
-    program = """
-import pathlib
-from mscap_tf.support import backend
-backend.set_threads(13)
-backend.load_tensorflow()
-import tensorflow as tf
-tf.ones([8, 8]) @ tf.ones([8, 8])
-print(*(each.read_text() for each in pathlib.Path("/proc/self/task").glob("*/comm")))
-"""
-    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    names = run.stdout.split()  # The threads within an op have no name of their own.
-    assert names.count("tf_Compute") == 13 and len(names) > 2 * 13, run

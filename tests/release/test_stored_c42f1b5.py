@@ -1,5 +1,6 @@
 """What release c42f1b5 stored. No test here depends on how the default model words a caption."""
 
+import contextlib
 import json
 import re
 import shutil
@@ -17,15 +18,16 @@ TOOLS = HERE.parents[1] / "tools"
 PHOTOS = ["0.png", "1.png", "2.png"]
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    """Each test works in its own copy, with the earlier release's photos and captions."""
-    copy = shutil.copytree(HERE / "stored_c42f1b5", tmp_path / "stored").resolve()
+@pytest.fixture(autouse=True, scope="module")
+def folder(tmp_path_factory):
+    """One copy, so converted once, with the earlier release's photos and captions."""
+    copy = shutil.copytree(HERE / "stored_c42f1b5", tmp_path_factory.mktemp("old") / "s").resolve()
     for file in [*HERE.glob("stored/*.png"), HERE / "stored/captions.csv"]:
         shutil.copy(file, copy)
     for file in [*copy.glob("*/model.json"), copy / ".stopped.jsonl.progress"]:
         file.write_text(file.read_text().replace("FOLDER", str(copy)))
-    monkeypatch.chdir(copy)
+    with contextlib.chdir(copy):
+        yield
 
 
 def test_an_added_style_has_its_voice_and_its_parents_styles():
