@@ -13,14 +13,14 @@ from mscap_tf.support.arrays import read_arrays
 
 # Dropout and the gradient penalty draw other numbers on each replica, so they are off.
 FLAGS = (
-    "--flagfile=demo --word_size=8 --units=12 --translator_units=6 --epochs=0.2 --warm_up_steps=0 "
+    "--flagfile=demo --word_size=8 --units=12 --translator_units=6 --epochs=0.5 --warm_up_steps=0 "
     "--joint_steps=6 --critic_updates=2 --validations=1 --validation_photos=4 --rollout_length=8 "
-    "--dropout=0 --critic_constraint=clip --gumbel_scale=0 --clip_norm=0.5 --checkpoint_seconds=0"
+    "--dropout=0 --critic_constraint=clip --gumbel_scale=0 --clip_norm=0.5"
 ).split()
 TIMEOUT = 900  # only against a hang
 
 
-def start_workers(folder):
+def start_workers(folder, *flags):
     with socket.socket() as first, socket.socket() as second:
         for each in (first, second):
             each.bind(("127.0.0.1", 0))
@@ -31,7 +31,7 @@ def start_workers(folder):
     )
     return [
         subprocess.Popen(
-            [*command, f"--model_dir={folder}"],
+            [*command, *flags, f"--model_dir={folder}"],
             env=os.environ | {"TF_CONFIG": json.dumps(config), "no_proxy": "127.0.0.1"},
             stderr=subprocess.PIPE,
             text=True,
@@ -42,7 +42,7 @@ def start_workers(folder):
 
 def test_two_workers_equal_one_process_though_one_is_killed_on_the_way(command, tmp_path):
     assert command("train", *FLAGS, f"--model_dir={tmp_path / 'one'}").status == 0
-    workers = start_workers(tmp_path / "two")
+    workers = start_workers(tmp_path / "two", "--checkpoint_seconds=0")
     try:
         deadline = time.monotonic() + TIMEOUT
         while not any(tmp_path.glob("two/checkpoints/step-*1?.npz")):
@@ -78,7 +78,6 @@ def test_two_mirrored_devices_train_both_phases_in_mixed_precision(tmp_path):
         "tf.distribute.MirroredStrategy = lambda: make(['CPU:0', 'CPU:1']); sys.exit(main())"
     )
     flags = [*FLAGS, "--distribute=mirrored", "--precision=mixed_bfloat16", "--critic_updates=1"]
-    flags += ["--checkpoint_seconds=600"]
     command = [sys.executable, "-c", program, "train", *flags, f"--model_dir={tmp_path}"]
     subprocess.run(command, check=True, timeout=TIMEOUT)
     before, after = (read_arrays(tmp_path / each / "weights.npz") for each in ("pretrained", "."))
