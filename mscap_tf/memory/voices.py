@@ -16,14 +16,14 @@ OBJECT, PEOPLE_KINDS = "object", ("person", "athlete", "child", "people")
 TO_A_NAME = (
     ("['\u2019]s\\b", ""),
     ("[^a-z0-9]+", " "),
-    (r"\b(an?|the) ", ""),
+    (r"\b(an?|the|slightly|completely|totally) ", ""),
     (r"(\w\w[^s ])s\b", r"\1"),
     # As one word, "not too cheesy" cannot be taken for "cheesy".
-    (r"\b(not|no|without)( too| so| very| overly)? (\w+)", r"not\3"),
+    (r"\b(not|no)( too| so| very| overly)? (\w+)", r"not\3"),
     # What someone goes on about is the habit, not that they go on.
     (r"\b((\w+ t|never) (shut up|stop talking)|on and on) about\b", "forever talk about"),
 )
-"""Applied to lower-case text, these leave bare words, with no articles or plurals."""
+"""Applied to lower-case text, these leave bare words, with no articles, plurals or degrees."""
 
 _CLAUSE = r"\b(who|whose|which|that|(with|alway|never|forever)( \w+){2}|\w\w+ing( \w+){3})\b.*"
 """In bare words, this finds what tells of a habit, as in "my aunt who keeps score"."""

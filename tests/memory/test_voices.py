@@ -52,6 +52,8 @@ REQUESTS = {
     "a friend who won't stop talking": ("verbose", "verbose"),
     "sweet but not too cheesy": ("wholesome", "wholesome"),
     "the dog, not impressed": ("unimpressed", "dog"),
+    "a friend who can't talk without apologising": ("apologetic", "apologetic"),
+    "a man who gets words slightly wrong": ("phrase mangler", "phrase mangler"),
     "a black cloud": None,
     "my uncle who zorbs": ("uncle", "uncle"),
     "a zorb": None,
