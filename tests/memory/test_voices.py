@@ -199,7 +199,7 @@ def test_the_narrowest_kind_comes_first_and_people_have_kinds_of_their_own(built
     surfer = voices.subject_of(built_in, built_in.texts.index("a surfer riding a wave"))
     pirate = voices.library().find("a pirate")
     texts = [*voices.captions(pirate, [], [surfer], turn=0, freshest_first=list, is_allowed=bool)]
-    for text, kind in zip(texts, ["surfing", "water sport", "athlete"], strict=False):
+    for text, kind in zip(texts[:3], ["surfing", "water sport", "athlete"], strict=True):
         assert shows("pirate", text, kind)
     of_people, of_things = set(), set()
     for number, tag in enumerate(built_in.tags):
