@@ -31,6 +31,7 @@ MAY_STOP = math.log(0.05)
 """What is wrong is mostly a guess at the end, so a sentence is also cut where it first may stop."""
 
 _RACES = any_word("black white brown asian african indian chinese japanese caucasian hispanic arab")
+# Narrower than `tact.ANYONE`, which would also drop "a white passenger plane".
 _PEOPLE = any_word("man men woman women person people guy lady boy girl child children teenager")
 GUESSES = rf'"|\bthat (?:says?|reads?)\b|{_RACES}(?:[ -]american)? (?:young |old )?{_PEOPLE}'
 """A description that has one is dropped.
